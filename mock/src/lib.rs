@@ -1,0 +1,1 @@
+//! A rate-limited API for the tests, benchmarks and examples.

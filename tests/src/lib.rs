@@ -1,0 +1,1 @@
+//! What the test binaries and benchmarks share.

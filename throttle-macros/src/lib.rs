@@ -1,0 +1,1 @@
+//! The `#[throttle]` attribute. Use it through `throttle-runtime`.
