@@ -1,5 +1,6 @@
 //! What one response says about its quota.
 
+use std::fmt;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
@@ -76,6 +77,10 @@ pub struct WindowReading {
     pub(crate) family: u32,
     /// The period is the user's or a profile's, not the server's.
     pub(crate) period_configured: bool,
+    /// The period that the host's profile expects, for when `period` is unknown.
+    pub(crate) assumed_period: Option<Duration>,
+    /// The reset was a time, not a delay, so it depends on a clock.
+    pub(crate) reset_absolute: bool,
     pub(crate) reset_form: ResetForm,
     pub(crate) refill: Refill,
     /// How far `remaining` may be from the truth, either way, because the server rounds it.
@@ -94,6 +99,8 @@ impl WindowReading {
             bucket: None,
             family: 0,
             period_configured: false,
+            assumed_period: None,
+            reset_absolute: false,
             reset_form: ResetForm {
                 whole_seconds: false,
                 from_date: false,
@@ -102,6 +109,27 @@ impl WindowReading {
             refill: Refill::Unknown,
             rounding: 0,
         }
+    }
+}
+
+/// How a window's period is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Confidence {
+    /// The server stated it.
+    Confirmed,
+    /// The user stated it.
+    Configured,
+    /// It is assumed.
+    Estimated,
+}
+
+impl fmt::Display for Confidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Confirmed => "confirmed",
+            Self::Configured => "configured",
+            Self::Estimated => "estimated",
+        })
     }
 }
 
