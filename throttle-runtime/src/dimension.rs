@@ -12,6 +12,7 @@ use std::fmt;
 /// assert_eq!(Dimension::new("Input-Tokens").as_str(), "input_tokens");
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
 pub struct Dimension([u8; Self::CAPACITY]);
 
 impl Dimension {

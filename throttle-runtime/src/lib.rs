@@ -2,14 +2,25 @@
 
 #![forbid(unsafe_code)]
 
+mod account;
 mod config_error;
 mod detect;
 mod dimension;
+mod error;
+mod identity;
+mod limiter;
 mod reading;
+mod response;
+mod status;
 
 pub use config_error::ConfigError;
 pub use detect::{Detector, DetectorBuilder, Parsed, Profile};
 pub use dimension::Dimension;
+pub use error::{Reason, SetLimitError, StoreError, ThrottleError};
 pub use http;
+pub use identity::{Identity, IdentityDigest, IdentityHasher};
+pub use limiter::{Amount, Call, Limiter, LimiterBuilder, OnMaxBlock, Pending, Permit, Settled};
 pub use reading::{Confidence, Reading, WindowReading};
+pub use response::HttpResponse;
+pub use status::{Status, WindowStatus};
 pub use std::time::Duration;

@@ -25,7 +25,9 @@ macro_rules! parsed_numbers {
     )*};
 }
 
-parsed_numbers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64);
+parsed_numbers!(
+    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64
+);
 
 impl<T: Parsed> Parsed for Vec<T> {
     fn append_to(self, numbers: &mut Vec<f64>) {

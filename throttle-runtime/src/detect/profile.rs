@@ -152,8 +152,8 @@ impl Profile {
             return false;
         };
         let (below, domain) = host.split_at(split);
-        let aligned = below.is_empty()
-            || (self.subdomains && (domain.is_empty() || below.ends_with(b".")));
+        let aligned =
+            below.is_empty() || (self.subdomains && (domain.is_empty() || below.ends_with(b".")));
         aligned && domain.eq_ignore_ascii_case(self.host.as_bytes())
     }
 

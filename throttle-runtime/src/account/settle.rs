@@ -1,0 +1,293 @@
+//! What the end of a call does to its account.
+
+use super::ask::{Ask, Basis, MAX_COUNT, Mark, Rules, Ticket};
+use super::flights::LANDING;
+use super::routes::Buckets;
+use super::time::{Span, span};
+use super::window::{Reply, Source, Window};
+use super::{Account, MAX_WINDOWS};
+use crate::{Dimension, Reading, WindowReading};
+
+/// Successes with no limit headers at all may be a fluke, so it takes this many scouts in a row to
+/// forget a window by them.
+const SILENT_SCOUTS: u8 = 3;
+
+/// How a call ended.
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome<'a> {
+    Replied(&'a Reading),
+    /// It may have been sent, and lands by time.
+    Dropped,
+    /// It was never sent.
+    Unsent,
+}
+
+/// Positions in the account, or in a reading, as bits.
+type Positions = u128;
+
+impl Account {
+    /// Ends a call. A ticket of another epoch lands nothing here, but its reading still counts.
+    pub(crate) fn settle(&mut self, ticket: &Ticket, ask: &Ask, outcome: Outcome, rules: &Rules) {
+        let stranger;
+        let ticket = if ticket.epoch == self.epoch {
+            self.land(ticket, outcome);
+            ticket
+        } else {
+            stranger = Ticket {
+                serial: self.calls + 1,
+                landed: self.calls - self.flights.total(),
+                sent: self.now,
+                ..Ticket::default()
+            };
+            &stranger
+        };
+        if let Outcome::Replied(reading) = outcome {
+            self.read(ticket, ask, reading, rules);
+        }
+    }
+
+    /// Changes what a call is charged in one dimension, and updates its ticket to match.
+    pub(crate) fn correct(
+        &mut self,
+        ticket: &Ticket,
+        dimension: Dimension,
+        from: Option<u64>,
+        to: u64,
+    ) {
+        if ticket.epoch != self.epoch {
+            return;
+        }
+        let to = to.min(MAX_COUNT);
+        for window in self.windows.iter_mut().filter(|w| w.dimension == dimension) {
+            let Some(mark) = ticket.mark(window.id) else {
+                continue;
+            };
+            let charged = from.unwrap_or(mark.charged);
+            if to > charged {
+                window.surcharge(to - charged, self.now);
+            } else {
+                window.refund(charged - to, ticket.sent, self.now, false);
+            }
+        }
+    }
+
+    fn land(&mut self, ticket: &Ticket, outcome: Outcome) {
+        if ticket.scout && self.scout_until == ticket.sent + LANDING {
+            self.scout_until = 0;
+        }
+        if let Outcome::Dropped = outcome {
+            // The user's limits are all there is to know if calls never show a response.
+            let configured = self.windows.iter().any(|w| w.source != Source::Announced);
+            self.must_scout &= !(configured && self.paused_for().is_none());
+            return;
+        }
+        self.flights.arrive(1, ticket.sent, self.now);
+        for window in &mut self.windows {
+            let Some(mark) = ticket.mark(window.id) else {
+                continue;
+            };
+            window.land(mark, ticket.sent, self.now);
+            if let Outcome::Unsent = outcome {
+                window.refund(mark.charged, ticket.sent, self.now, true);
+                window.unreported();
+            }
+        }
+    }
+
+    fn read(&mut self, ticket: &Ticket, ask: &Ask, reading: &Reading, rules: &Rules) {
+        let now = self.now;
+        let round_trip = now.saturating_sub(ticket.sent);
+        let past_date = reading
+            .date
+            .map_or(0, |date| self.server_clock.past(date, round_trip));
+        let retry_after = reading.retry_after.map(span).filter(|&wait| wait > 0);
+        let mut refusal = Refusal::default();
+        let mut seen: Positions = 0;
+        let known = self.windows.len();
+        for announced in &reading.windows {
+            if announced.dimension == Dimension::CONCURRENT_REQUESTS {
+                let rare = self.rare.get_or_insert_default();
+                rare.gauge = announced.limit.or(rare.gauge);
+                continue;
+            }
+            let reply = Reply {
+                window: announced,
+                stated: ask.cost(&announced.dimension),
+                serial: ticket.serial,
+                calls: self.calls,
+                sent: ticket.sent,
+                now,
+                past_date,
+                refused: reading.refused,
+                retry_after,
+            };
+            let index = match self.find(announced, reading, seen) {
+                Some(index) => {
+                    let window = &mut self.windows[index];
+                    let mark = ticket.mark(window.id).unwrap_or_else(|| {
+                        window.mark_late(&reply, window.id < ticket.next_window)
+                    });
+                    window.observe(&reply, mark);
+                    index
+                }
+                None if self.windows.len() < MAX_WINDOWS => {
+                    let others = self.calls.saturating_sub(ticket.landed + 1);
+                    let window =
+                        Window::announced(self.next_window, &reply, others, rules.default_window);
+                    self.next_window += 1;
+                    self.windows.push(window);
+                    self.windows.len() - 1
+                }
+                None => continue,
+            };
+            seen |= 1 << index;
+            if reading.refused {
+                refusal.note(&reply, &self.windows[index], index);
+            }
+        }
+
+        if reading.refused || retry_after.is_some() {
+            self.refuse(ticket, ask, reading.refused, retry_after, &refusal);
+        } else {
+            let backoff = self.rare.as_mut().map(|rare| &mut rare.backoff);
+            let after_pause = backoff.as_ref().is_none_or(|b| ticket.serial > b.paused_at);
+            if let Some(backoff) = backoff {
+                backoff.accept(ticket.serial, ticket.sent);
+            }
+            let informative = (reading.success && !reading.cached) || !self.windows.is_empty();
+            self.must_scout &= !(informative && after_pause);
+        }
+        self.learn_route(ask, reading);
+        if self.windows.len() > known || seen.count_ones() as usize != known {
+            self.tidy(ticket, reading, seen, known);
+        }
+    }
+
+    /// Finds the window that a reading speaks of: by its name and period, else by its limit, else
+    /// as the only one left that it could be.
+    fn find(&self, announced: &WindowReading, reading: &Reading, seen: Positions) -> Option<usize> {
+        let period = announced.period.map(span);
+        let candidates = || {
+            self.windows.iter().enumerate().filter(|(index, window)| {
+                let same_period =
+                    !window.period_known() || period.is_none_or(|period| period == window.period);
+                window.is_named_like(announced)
+                    && seen & (1 << index) == 0
+                    && (same_period || window.bucket.is_some())
+            })
+        };
+        let fits = |window: &Window, other: &WindowReading| {
+            other.limit.map(|limit| limit.min(MAX_COUNT)) == Some(window.limit)
+                && (!window.period_known()
+                    || other
+                        .period
+                        .is_none_or(|period| span(period) == window.period))
+        };
+        if let Some((index, _)) = candidates().find(|(_, window)| fits(window, announced)) {
+            return Some(index);
+        }
+        let claimed = |window: &Window| {
+            let mut others = reading.windows.iter();
+            others.any(|other| window.is_named_like(other) && fits(window, other))
+        };
+        let mut left = candidates().filter(|(_, window)| !claimed(window));
+        let first = left.next()?;
+        let same_period = |(_, window): &(usize, &Window)| period == Some(window.period);
+        // Windows that state neither limit nor period can only be told apart by their order.
+        let alone =
+            left.clone().next().is_none() || (announced.limit.is_none() && period.is_none());
+        let found = [first].into_iter().chain(left).find(same_period);
+        found.or(alone.then_some(first)).map(|(index, _)| index)
+    }
+
+    fn refuse(
+        &mut self,
+        ticket: &Ticket,
+        ask: &Ask,
+        refused: bool,
+        retry_after: Option<Span>,
+        refusal: &Refusal,
+    ) {
+        let wait = retry_after.or(refusal.reset).or(refusal.likely_reset);
+        // Where routes are told apart, one exhausted bucket holds up only its own.
+        if let (Some(wait), Some(index), Some(_)) = (wait, refusal.bucket, ask.route) {
+            self.windows[index].hold(self.now + wait);
+            self.must_scout &= self.paused_for().is_some();
+            return;
+        }
+        self.pause_for(wait, ticket.serial);
+        if refused && !refusal.explained && refusal.likely_reset.is_none() {
+            self.rare.get_or_insert_default().backoff.note_unexplained();
+        }
+    }
+
+    fn learn_route(&mut self, ask: &Ask, reading: &Reading) {
+        let Some(route) = ask.route else {
+            return;
+        };
+        let buckets: Buckets = reading.windows.iter().filter_map(|w| w.bucket).collect();
+        let routed = self.rare.as_ref().is_some_and(|rare| rare.routes.is_some());
+        if !buckets.is_empty() || (routed && reading.success && !reading.cached) {
+            let routes = &mut self.rare.get_or_insert_default().routes;
+            routes.get_or_insert_default().learn(route, &buckets);
+        }
+    }
+
+    /// Deals with the windows that a reply did not mention, and with those that it added after
+    /// the first `known`.
+    fn tidy(&mut self, ticket: &Ticket, reading: &Reading, seen: Positions, known: usize) {
+        if self.windows.len() > known {
+            self.lend_periods();
+        }
+        let conclusive = reading.success && !reading.cached && reading.problem.is_none();
+        let crowded = self.windows.len() >= MAX_WINDOWS;
+        let now = self.now;
+        let mut position = 0..;
+        self.windows.retain(|window| {
+            let mentioned = position
+                .next()
+                .is_some_and(|index| index < Positions::BITS && seen & (1 << index) != 0);
+            match (window.source, ticket.mark(window.id)) {
+                (Source::Configured, _) => !reading
+                    .windows
+                    .iter()
+                    .any(|w| w.dimension == window.dimension),
+                (Source::Announced, Some(Mark { basis, .. })) if !mentioned => {
+                    window.unreported();
+                    basis == Basis::Credit
+                        || !conclusive
+                        || (reading.windows.is_empty() && window.omitted() < SILENT_SCOUTS)
+                }
+                (Source::Announced, None) if !mentioned => !crowded || window.expires_at() > now,
+                _ => true,
+            }
+        });
+    }
+}
+
+/// What the windows of a reply say about why it is a refusal.
+#[derive(Default)]
+struct Refusal {
+    /// Some window had no room.
+    explained: bool,
+    /// The longest reset of those windows.
+    reset: Option<Span>,
+    /// The position of that window, if all without room are named buckets.
+    bucket: Option<usize>,
+    /// The reset of a window that may have had no room, since the call's cost in it is unknown.
+    likely_reset: Option<Span>,
+}
+
+impl Refusal {
+    fn note(&mut self, reply: &Reply, window: &Window, index: usize) {
+        let reset = window.wait_after_refusal(reply);
+        if reply.explains_refusal() {
+            let all_named = window.bucket.is_some() && (!self.explained || self.bucket.is_some());
+            self.bucket = all_named.then_some(index);
+            self.explained = true;
+            self.reset = self.reset.max(reset);
+        } else if window.may_lack_room(reply) {
+            self.likely_reset = self.likely_reset.max(reset);
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! When a window lets a call go.
+
+use super::{PeriodFrom, Resets, Source, Window};
+use crate::Dimension;
+use crate::account::ask::{Basis, Mark, Rules};
+use crate::account::time::{LONGEST, SECOND, Time};
+
+/// A window's answer to one call. Every time in it is later than now.
+#[derive(Clone, Copy)]
+pub(in crate::account) enum Turn {
+    Go(Basis),
+    /// No room until this time.
+    Exhausted(Time),
+    /// There is room, but calls are being spaced.
+    Spaced(Time),
+    /// Only a reply can tell; ask again by this time.
+    Reply(Time),
+}
+
+impl Turn {
+    pub(super) fn at(time: Time, now: Time, basis: Basis) -> Self {
+        if time <= now {
+            Self::Go(basis)
+        } else {
+            Self::Exhausted(time)
+        }
+    }
+}
+
+impl Window {
+    /// What this window charges a call. A cost above the limit waits for a full window.
+    pub(in crate::account) fn cost(&self, stated: Option<u64>) -> u64 {
+        let cost = match self.caution() {
+            Some(caution) => caution.costs.charge(stated, self.limit),
+            None if stated.is_none() && self.source == Source::Announced => self.limit / 16,
+            None => stated.unwrap_or(0),
+        };
+        if self.limit_stated {
+            cost.min(self.limit.max(self.ceiling.saturating_sub(self.spent)))
+        } else {
+            cost
+        }
+    }
+
+    pub(in crate::account) fn turn(&self, stated: Option<u64>, now: Time, rules: &Rules) -> Turn {
+        let cost = self.cost(stated);
+        if cost == 0 {
+            return Turn::Go(Basis::Credit);
+        }
+        if self.held_until() > now {
+            return Turn::Exhausted(self.held_until());
+        }
+        let turn = match (self.refill, self.caution()) {
+            (Some(rate), caution) => {
+                let reserve = caution.map_or(0, |caution| {
+                    self.base_reserve(caution, cost) + self.unheard_reserve(caution)
+                });
+                let flying = self.flights.total();
+                match self.flights.next_landing(now) {
+                    Some(landing) if flying + cost + reserve > self.limit => Turn::Reply(landing),
+                    _ => {
+                        let wanted = flying + cost + reserve;
+                        let time = self.pacer.earliest(now, rate, self.limit, wanted);
+                        Turn::at(time, now, Basis::Credit)
+                    }
+                }
+            }
+            (None, Some(caution)) => self.cautious_turn(caution, cost, now),
+            (None, None) => self.counted_turn(cost, now, rules),
+        };
+        match turn {
+            Turn::Go(_) => self.spacing(cost, now, rules).map_or(turn, Turn::Spaced),
+            Turn::Exhausted(_) if stated.is_none() && self.may_be_unspent() => {
+                Turn::Go(Basis::Probe)
+            }
+            _ => turn,
+        }
+    }
+
+    /// Charges a call that every window has let go.
+    pub(in crate::account) fn charge(
+        &mut self,
+        stated: Option<u64>,
+        basis: Basis,
+        now: Time,
+        rules: &Rules,
+    ) -> Mark {
+        let charged = self.cost(stated);
+        let needed = self.spent + charged;
+        if stated.is_none() && self.source == Source::Announced {
+            let guess = self.caution().is_none();
+            let caution = self.doubt(false);
+            if guess {
+                caution.costs.guess(charged);
+            }
+        }
+        if charged > 0 && needed > self.ceiling && self.refill.is_none() {
+            let mut ceiling = needed;
+            if self.counts_by_steps() {
+                self.steps.free(now, self.landed(), self.period);
+                ceiling = ceiling.max(self.limit + self.steps.freed);
+            }
+            self.raise(ceiling, now);
+        }
+        if needed > self.trial {
+            self.trial = 0;
+        }
+        if self.spacing_burst(charged, rules).is_some() {
+            let rate = self.even_rate();
+            let rare = self.rare.get_or_insert_default();
+            rare.spacer.spend(now, rate, charged);
+        }
+        let landed = self.landed();
+        self.carry(charged);
+        Mark {
+            window: self.id,
+            basis,
+            charged,
+            landed,
+            spent: self.spent,
+        }
+    }
+
+    /// The soonest that `calls` more calls can all have gone, if this window will hold them up
+    /// for a time that is known.
+    pub(in crate::account) fn time_for(&self, calls: u64, now: Time) -> Option<Time> {
+        let room = self.room(now);
+        let excess = calls.checked_sub(room + 1)?;
+        if self.dimension != Dimension::REQUESTS || self.period_from == PeriodFrom::Assumption {
+            return None;
+        }
+        if let Some(rate) = self.refill {
+            return Some(now + rate.span_of(excess));
+        }
+        let step = self
+            .period_known()
+            .then(|| self.step_time(self.spent + room + 1, now));
+        let first = self.reset().into_iter().chain(step).min()?;
+        let periods = (excess / self.limit.max(1)).saturating_mul(self.period);
+        Some(first.max(now) + periods.min(LONGEST))
+    }
+
+    /// Whether replies that are still due could change this window's answer.
+    pub(in crate::account) fn awaits_replies(&self) -> bool {
+        self.reports && self.flights.total() > 0
+    }
+
+    fn counted_turn(&self, cost: u64, now: Time, rules: &Rules) -> Turn {
+        let needed = self.spent + cost;
+        if needed <= self.ceiling {
+            return match self.flights.next_landing(now) {
+                Some(landing) if self.trial > 0 && needed > self.trial => Turn::Reply(landing),
+                _ => Turn::Go(Basis::Credit),
+            };
+        }
+        // A reset may free a single slot, which is no promise of room for a larger cost.
+        let reset = self.reset().filter(|_| {
+            needed == self.ceiling + 1
+                || self.resets == Resets::Whole
+                || (self.resets == Resets::Untried && !self.period_known())
+        });
+        if self.period_known() {
+            let step = self.step_time(needed, now);
+            return match reset {
+                Some(reset) if reset < step && step > now => Turn::at(reset, now, Basis::Reset),
+                // A server that is stricter than it says would refuse a whole burst.
+                _ if self.reports && self.steps.last + self.period / 4 <= now => {
+                    Turn::at(step, now, Basis::Stale)
+                }
+                _ => Turn::at(step, now, Basis::Credit),
+            };
+        }
+        match (reset, self.flights.next_landing(now)) {
+            (Some(reset), _) => Turn::at(reset, now, Basis::Reset),
+            (None, Some(landing)) => Turn::Reply(landing),
+            (None, None) => {
+                let gap = (SECOND << self.failed_scouts.min(16)).min(rules.max_gap.max(SECOND));
+                let time = self.probe_time(needed, now).max(self.steps.last + gap);
+                Turn::at(time.max(self.reset), now, Basis::Probe)
+            }
+        }
+    }
+
+    /// When enough has been freed, by the passing of periods, to allow the total `needed`.
+    pub(super) fn step_time(&self, needed: u64, now: Time) -> Time {
+        let amount = needed.saturating_sub(self.limit).min(self.spent);
+        if amount <= self.steps.freed {
+            return now;
+        }
+        // Calls still in flight land now at the soonest, and the answer is asked for again.
+        self.steps
+            .due(amount, 0, self.landed(), self.period)
+            .unwrap_or(now + self.period)
+    }
+
+    /// The best guess at when there is room, for want of a reset. Only calls that expire after
+    /// the last reply count: that reply has had its say on the others.
+    pub(super) fn probe_time(&self, needed: u64, now: Time) -> Time {
+        if self.period_from == PeriodFrom::Assumption {
+            return self.steps.last + (SECOND << self.failed_scouts.min(6));
+        }
+        let amount = needed.saturating_sub(self.limit).min(self.landed());
+        self.steps
+            .due(amount, self.steps.last, self.landed(), self.period)
+            .unwrap_or(now)
+    }
+
+    /// A dimension such as audio seconds may be used up by other calls and not spent by this one.
+    fn may_be_unspent(&self) -> bool {
+        self.failed_scouts == 0
+            && self.flights.total() == 0
+            && !self.dimension.as_str().ends_with("tokens")
+            && self
+                .caution()
+                .is_some_and(|c| !c.costs.seen_to_fall() && !c.contested)
+    }
+
+    /// The burst to allow, if calls are to be spaced at the window's even rate.
+    fn spacing_burst(&self, cost: u64, rules: &Rules) -> Option<u64> {
+        if rules.even_spacing && self.period_from > PeriodFrom::Assumption {
+            return Some(cost + self.even_rate().timer_slack());
+        }
+        // A burst into a sliding window that others share comes back as a burst, every period.
+        let caution = self.caution()?;
+        let sliding = self.resets == Resets::Partial || caution.gains_early;
+        (caution.contested && sliding && self.refill.is_none()).then(|| cost.max(self.limit / 8))
+    }
+
+    fn spacing(&self, cost: u64, now: Time, rules: &Rules) -> Option<Time> {
+        let spacer = self.rare.as_ref()?.spacer;
+        let burst = self.spacing_burst(cost, rules)?;
+        Some(spacer.earliest(now, self.even_rate(), burst, cost)).filter(|&time| time > now)
+    }
+}

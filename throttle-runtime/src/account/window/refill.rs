@@ -1,0 +1,73 @@
+//! Recognising a token bucket by its replies.
+//!
+//! A bucket's reset is the time to refill what is used, so `used / reset` is the same in every
+//! reply. In a window that ratio climbs with each call. Each reply bounds the ratio, given
+//! rounding, and the server is a bucket for as long as one rate fits all the bounds.
+
+use crate::account::pacer::Rate;
+use crate::account::time::Span;
+
+/// Replies that must agree before a server that gives no other sign counts as a bucket.
+const AGREEMENT: u8 = 4;
+/// The same, once a reply has disagreed.
+const RENEWED_AGREEMENT: u8 = 24;
+
+#[derive(Clone, Copy)]
+#[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct RefillBounds {
+    low: f32,
+    high: f32,
+    least_used: f32,
+    agreed: u8,
+    refuted: bool,
+}
+
+impl Default for RefillBounds {
+    fn default() -> Self {
+        Self {
+            low: 0.0,
+            high: f32::MAX,
+            least_used: f32::MAX,
+            agreed: 0,
+            refuted: false,
+        }
+    }
+}
+
+impl RefillBounds {
+    /// Takes in one reply, whose `reset` may be off by `error` either way. An `empty` bucket may
+    /// be overdrawn, so that more is used than the reply shows.
+    pub(super) fn observe(&mut self, used: u64, empty: bool, reset: Span, error: Span) {
+        let used = used as f32;
+        let low = (used - 1.0) / (reset + error) as f32;
+        let high = match reset.checked_sub(error) {
+            Some(least @ 1..) if !empty => (used + 1.0) / least as f32,
+            _ => f32::MAX,
+        };
+        if low > self.high || high < self.low {
+            *self = Self {
+                refuted: true,
+                ..Self::default()
+            };
+        }
+        self.low = self.low.max(low);
+        self.high = self.high.min(high);
+        self.least_used = self.least_used.min(used);
+        self.agreed = self.agreed.saturating_add(1);
+    }
+
+    /// A rate that the server surely refills at, if it is a bucket. `expected` says that it is
+    /// already taken for one, or that its header names suggest so.
+    pub(super) fn rate(&self, used: u64, expected: bool) -> Option<Rate> {
+        let needed = if self.refuted {
+            RENEWED_AGREEMENT
+        } else {
+            AGREEMENT
+        };
+        let shown = self.agreed >= needed
+            && self.high <= 1.25 * self.low
+            && used as f32 >= 3.0 * self.least_used + 3.0;
+        let believed = expected && (!self.refuted || self.agreed >= needed);
+        (self.low > 0.0 && self.high < f32::MAX && (shown || believed)).then_some(Rate(self.low))
+    }
+}

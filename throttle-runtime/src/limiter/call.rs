@@ -1,0 +1,220 @@
+//! One call, described and ready to ask for its permit.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::time::Duration;
+
+use super::table::{Entry, Key};
+use super::waiter::Waiter;
+use super::{Inner, OnMaxBlock, Permit, events};
+use crate::account::time::{Span, Time, span, until};
+use crate::account::{Ask, Block, Route, Ticket};
+use crate::error::Wait;
+use crate::{Dimension, Reason, ThrottleError};
+
+/// A call to one account, from [`Limiter::call`](crate::Limiter::call). It can be used for any
+/// number of permits.
+///
+/// ```
+/// use throttle_runtime::Limiter;
+///
+/// let limiter = Limiter::builder().limits("1000 tokens/1m").build()?;
+/// let call = limiter.call("llm", "my-api-key").cost("tokens", 600_u32);
+///
+/// drop(call.acquire_blocking()?);
+/// let error = call.try_acquire().unwrap_err();
+/// assert_eq!(error.window().map(|window| window.remaining), Some(400));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Call<'l, 's> {
+    pub(super) limiter: &'l Inner,
+    pub(super) key: Key,
+    pub(super) scope: Cow<'s, str>,
+    pub(super) ask: Ask,
+    pub(super) max_block: Span,
+    pub(super) on_max_block: OnMaxBlock,
+}
+
+/// A cost: any unsigned integer. `i32` is accepted so that a bare literal is; below zero it is 0.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a cost",
+    label = "expected an unsigned integer"
+)]
+pub trait Amount {
+    /// The amount, saturating.
+    fn get(self) -> u64;
+}
+
+macro_rules! amounts {
+    ($($type:ty),*) => {$(
+        impl Amount for $type {
+            fn get(self) -> u64 {
+                u64::try_from(self.max(0)).unwrap_or(u64::MAX)
+            }
+        }
+    )*};
+}
+amounts!(u8, u16, u32, u64, u128, usize, i32);
+
+impl<'l, 's> Call<'l, 's> {
+    /// States what the call spends in one dimension. By default it spends one request, and its
+    /// cost in other dimensions is learned from the replies.
+    #[inline]
+    pub fn cost(mut self, dimension: impl Into<Dimension>, amount: impl Amount) -> Self {
+        self.ask.set_cost(dimension.into(), amount.get());
+        self
+    }
+
+    /// Overrides the limiter's `max_block` for this call.
+    #[inline]
+    pub fn max_block(mut self, longest: Duration) -> Self {
+        self.max_block = span(longest);
+        self
+    }
+
+    /// Overrides the limiter's `on_max_block` for this call.
+    #[inline]
+    pub fn on_max_block(mut self, action: OnMaxBlock) -> Self {
+        self.on_max_block = action;
+        self
+    }
+
+    /// Waits for a permit. Dropping the future gives up its place and costs nothing.
+    ///
+    /// # Errors
+    ///
+    /// Only under [`OnMaxBlock::Fail`]: if the wait is longer than `max_block`, or the cost is
+    /// above a window's whole limit.
+    #[inline]
+    pub async fn acquire(&self) -> Result<Permit<'l>, ThrottleError> {
+        if let Some(permit) = self.without_waiting() {
+            return Ok(permit);
+        }
+        // Boxed, so that callers' futures do not carry a timer that they rarely need.
+        Box::pin(Waiter::new(self).sleep()).await
+    }
+
+    /// Blocks the thread until there is a permit. It needs no async runtime.
+    ///
+    /// # Errors
+    ///
+    /// As for [`acquire`](Self::acquire).
+    #[inline]
+    pub fn acquire_blocking(&self) -> Result<Permit<'l>, ThrottleError> {
+        match self.without_waiting() {
+            Some(permit) => Ok(permit),
+            None => Waiter::new(self).park(),
+        }
+    }
+
+    /// Takes a permit if there is no need to wait.
+    ///
+    /// # Errors
+    ///
+    /// If the call would wait, or its cost is above a window's whole limit.
+    pub fn try_acquire(&self) -> Result<Permit<'l>, ThrottleError> {
+        let ticket = self.limiter.table.enter(self.key, &self.scope, |visit| {
+            let entry = visit.entry;
+            self.check_size(entry)?;
+            let block = match entry.queue.line(entry.account.lane(&self.ask)) {
+                Some(line) => self.block_behind(entry, line.len(), line.block, visit.now),
+                None => match self.admit(entry) {
+                    Ok(ticket) => return Ok(ticket),
+                    Err(block) => block,
+                },
+            };
+            Err(ThrottleError(self.describe(entry, block, visit.now)))
+        })?;
+        Ok(self.permit(ticket, Duration::ZERO))
+    }
+
+    /// Says which route the call takes, so that it draws only on that route's buckets.
+    pub(crate) fn route(mut self, route: Route) -> Self {
+        self.ask.route = Some(route);
+        self
+    }
+
+    #[inline]
+    pub(super) fn new(limiter: &'l Inner, key: Key, scope: Cow<'s, str>) -> Self {
+        Self {
+            limiter,
+            key,
+            scope,
+            ask: Ask::default(),
+            max_block: limiter.max_block,
+            on_max_block: limiter.on_max_block,
+        }
+    }
+
+    fn without_waiting(&self) -> Option<Permit<'l>> {
+        let ticket = self.limiter.table.enter(self.key, &self.scope, |visit| {
+            let entry = visit.entry;
+            let fits = self.on_max_block == OnMaxBlock::Wait || self.check_size(entry).is_ok();
+            (entry.queue.is_empty() && fits).then(|| self.admit(entry).ok())?
+        })?;
+        Some(self.permit(ticket, Duration::ZERO))
+    }
+
+    #[inline]
+    pub(super) fn admit(&self, entry: &mut Entry) -> Result<Ticket, Block> {
+        let ticket = (entry.account).admit(&self.ask, &self.limiter.rules, entry.open.into())?;
+        entry.open += 1;
+        Ok(ticket)
+    }
+
+    #[inline]
+    pub(super) fn permit(&self, ticket: Ticket, waited: Duration) -> Permit<'l> {
+        let permit = Permit::new(self.limiter, self.key, self.ask.clone(), ticket);
+        events::admitted(&self.scope, waited);
+        permit
+    }
+
+    pub(super) fn check_size(&self, entry: &mut Entry) -> Result<(), ThrottleError> {
+        let Some((cost, window)) = entry.account.oversized(&self.ask, &self.limiter.rules) else {
+            return Ok(());
+        };
+        Err(ThrottleError(Box::new(Wait {
+            scope: self.scope.to_string(),
+            reason: Reason::TooLarge {
+                cost,
+                limit: window.limit.unwrap_or(0),
+            },
+            length: Duration::ZERO,
+            window: Some(window),
+        })))
+    }
+
+    /// What holds up a call with `ahead` others before it, the first of which was told `head`.
+    pub(super) fn block_behind(
+        &self,
+        entry: &Entry,
+        ahead: usize,
+        head: Option<Block>,
+        now: Time,
+    ) -> Block {
+        let head = head.filter(|block| block.until > now);
+        match entry.account.forecast(&self.ask, ahead as u64) {
+            Some(forecast) => forecast.binding(head),
+            None => head.unwrap_or(Block::reply(now)),
+        }
+    }
+
+    pub(super) fn describe(&self, entry: &Entry, block: Block, now: Time) -> Box<Wait> {
+        Box::new(Wait {
+            scope: self.scope.to_string(),
+            reason: block.reason,
+            length: until(block.until, now),
+            window: entry.account.binding_window(block),
+        })
+    }
+}
+
+impl fmt::Debug for Call<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call")
+            .field("scope", &self.scope)
+            .finish_non_exhaustive()
+    }
+}

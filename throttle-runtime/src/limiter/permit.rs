@@ -1,0 +1,162 @@
+//! Leave to make one call, and its settlement.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::SystemTime;
+
+use http::{HeaderMap, StatusCode};
+
+use super::table::Key;
+use super::{Amount, Inner, Pending, events};
+use crate::account::{Ask, Outcome, Ticket};
+use crate::{Dimension, HttpResponse, Reading};
+
+/// Leave to make one call. Make the call, then [`observe`](Self::observe) its response.
+///
+/// A permit is settled once: by the first response that it observes, by
+/// [`release`](Self::release), or by being dropped. A dropped permit stays charged, since its call
+/// may have been sent, but holds up nobody.
+#[must_use = "make the call, then `observe` its response"]
+pub struct Permit<'l> {
+    limiter: &'l Inner,
+    key: Key,
+    ask: Ask,
+    ticket: Ticket,
+    /// The costs as corrected so far.
+    corrected: Vec<(Dimension, u64)>,
+    settled: bool,
+}
+
+/// An observed response. Await it, or [`wait`](Self::wait), before the process may exit: it is
+/// ready once a shared store has the reading, and at once in memory.
+#[derive(Debug)]
+#[must_use = "await it, or call `wait`, so that a shared store has the reading"]
+pub struct Settled {
+    refused: bool,
+    paused: bool,
+    written: Pending<()>,
+}
+
+impl<'l> Permit<'l> {
+    /// Reads the response's status and headers into the account. No header can make this fail.
+    #[inline]
+    pub fn observe(&mut self, response: &(impl HttpResponse + ?Sized)) -> Settled {
+        self.read(response.status(), response.headers(), response.host())
+    }
+
+    /// Reads a status whose headers are lost, as in most HTTP errors. A 429 pauses the account.
+    pub fn observe_status(&mut self, status: StatusCode) -> Settled {
+        self.read(status, &HeaderMap::new(), None)
+    }
+
+    /// Changes the call's cost to its true figure, before or after its response is observed.
+    pub fn correct_cost(&mut self, dimension: impl Into<Dimension>, amount: impl Amount) {
+        let (dimension, amount) = (dimension.into(), amount.get());
+        let earlier = self
+            .corrected
+            .iter()
+            .rfind(|(known, _)| *known == dimension);
+        let earlier = earlier.map(|&(_, amount)| amount);
+        self.corrected.push((dimension, amount));
+        self.limiter.table.find(self.key, |mut visit| {
+            visit
+                .entry
+                .account
+                .correct(&self.ticket, dimension, earlier, amount);
+            visit.changed();
+        });
+    }
+
+    /// Gives the permit back because the call was never sent. It then costs nothing.
+    pub fn release(mut self) {
+        self.settle(Outcome::Unsent);
+    }
+
+    #[inline]
+    pub(super) fn new(limiter: &'l Inner, key: Key, ask: Ask, ticket: Ticket) -> Self {
+        Self {
+            limiter,
+            key,
+            ask,
+            ticket,
+            corrected: Vec::new(),
+            settled: false,
+        }
+    }
+
+    fn read(&mut self, status: StatusCode, headers: &HeaderMap, host: Option<&str>) -> Settled {
+        let mut reading = Reading::default();
+        (self.limiter.detector).read_into(&mut reading, status, headers, host, SystemTime::now);
+        self.settle(Outcome::Replied(&reading));
+        Settled {
+            refused: reading.refused,
+            paused: reading.refused || reading.retry_after.is_some(),
+            written: Pending::ready(()),
+        }
+    }
+
+    fn settle(&mut self, outcome: Outcome) {
+        if std::mem::replace(&mut self.settled, true) {
+            return;
+        }
+        let report = self.limiter.table.find(self.key, |mut visit| {
+            visit.entry.open -= 1;
+            (visit.entry.account).settle(&self.ticket, &self.ask, outcome, &self.limiter.rules);
+            visit.changed();
+            match outcome {
+                Outcome::Replied(reading) => events::Report::of(visit.entry, reading),
+                Outcome::Dropped | Outcome::Unsent => None,
+            }
+        });
+        if let Some(Some(report)) = report {
+            report.emit();
+        }
+    }
+}
+
+impl Drop for Permit<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.settled {
+            self.settle(Outcome::Dropped);
+        }
+    }
+}
+
+impl fmt::Debug for Permit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit")
+            .field("settled", &self.settled)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Settled {
+    /// Whether the server turned the call down for exceeding a limit.
+    #[must_use]
+    pub fn is_refusal(&self) -> bool {
+        self.refused
+    }
+
+    /// Whether the response paused further calls: a refusal, or a 503 with `Retry-After`.
+    #[must_use]
+    pub fn is_paused(&self) -> bool {
+        self.paused
+    }
+
+    /// Blocks the thread until a shared store has the reading.
+    #[inline]
+    pub fn wait(self) {
+        self.written.wait();
+    }
+}
+
+impl Future for Settled {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        Pin::new(&mut self.written).poll(context)
+    }
+}

@@ -1,0 +1,205 @@
+//! A caller that has to wait: its place in line, its deadline, and the two ways to sleep.
+
+use std::future::poll_fn;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Poll, Wake, Waker};
+use std::thread::{self, Thread};
+
+use super::queue::GRACE;
+use super::table::Visit;
+use super::{Call, OnMaxBlock, Permit, clock, events};
+use crate::account::time::{Time, until};
+use crate::account::{Block, Ticket};
+use crate::error::Wait;
+use crate::{Reason, ThrottleError};
+
+pub(super) struct Waiter<'c, 'l, 's> {
+    call: &'c Call<'l, 's>,
+    /// Orders callers by arrival.
+    number: u64,
+    /// The lane that it stands in, and since when.
+    place: Option<(u64, Time)>,
+    /// What the last log event said.
+    announced: Option<Reason>,
+    warned: bool,
+}
+
+enum Step {
+    Go(Ticket, std::time::Duration),
+    Fail(ThrottleError),
+    /// Look again at this time or when woken, after logging what there is to log.
+    Sleep(Time, Option<News>),
+}
+
+struct News {
+    wait: Box<Wait>,
+    begins: bool,
+    overlong: bool,
+}
+
+impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
+    pub(super) fn new(call: &'c Call<'l, 's>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self {
+            call,
+            number: NEXT.fetch_add(1, Relaxed),
+            place: None,
+            announced: None,
+            warned: false,
+        }
+    }
+
+    pub(super) async fn sleep(mut self) -> Result<Permit<'l>, ThrottleError> {
+        let mut timer = pin!(None::<tokio::time::Sleep>);
+        poll_fn(|context| {
+            let deadline = match self.poll(context.waker()) {
+                Break(result) => return Poll::Ready(result),
+                Continue(time) => clock::instant(time),
+            };
+            if timer
+                .as_ref()
+                .get_ref()
+                .as_ref()
+                .is_none_or(|timer| timer.deadline() != deadline)
+            {
+                timer.set(Some(tokio::time::sleep_until(deadline)));
+            }
+            if let Some(timer) = timer.as_mut().as_pin_mut()
+                && timer.poll(context).is_ready()
+            {
+                context.waker().wake_by_ref();
+            }
+            Poll::Pending
+        })
+        .await
+    }
+
+    pub(super) fn park(mut self) -> Result<Permit<'l>, ThrottleError> {
+        let waker = thread_waker();
+        loop {
+            match self.poll(&waker) {
+                Break(result) => return result,
+                Continue(time) => thread::park_timeout(until(time, clock::now())),
+            }
+        }
+    }
+
+    /// Logs outside the lock, since a subscriber may itself make throttled calls.
+    fn poll(&mut self, waker: &Waker) -> ControlFlow<Result<Permit<'l>, ThrottleError>, Time> {
+        let call = self.call;
+        match (call.limiter.table).enter(call.key, &call.scope, |visit| self.step(visit, waker)) {
+            Step::Go(ticket, waited) => Break(Ok(call.permit(ticket, waited))),
+            Step::Fail(error) => Break(Err(error)),
+            Step::Sleep(time, news) => {
+                if let Some(news) = news {
+                    if news.begins {
+                        events::waiting(&news.wait);
+                    }
+                    if news.overlong {
+                        events::overlong(&news.wait);
+                    }
+                }
+                Continue(time)
+            }
+        }
+    }
+
+    fn step(&mut self, visit: Visit, waker: &Waker) -> Step {
+        let Visit {
+            entry,
+            now,
+            wakeups,
+        } = visit;
+        let call = self.call;
+        let fails = call.on_max_block == OnMaxBlock::Fail;
+        if fails && let Err(error) = call.check_size(entry) {
+            return Step::Fail(error);
+        }
+        // A reply may have shown which buckets the call's route draws on.
+        let lane = entry.account.lane(&call.ask);
+        let arriving = self.place.is_none();
+        let (former, since) = self.place.unwrap_or((lane, now));
+        if former != lane {
+            entry.queue.leave(former, self.number, now, wakeups);
+        }
+        self.place = Some((lane, since));
+        let line = entry.queue.join(lane, self.number, waker, now);
+        let head_was_late = line.pass_idle_head(self.number, now, wakeups);
+
+        let (block, mut wake) = if line.is_head(self.number) {
+            let block = match call.admit(entry) {
+                Ok(ticket) => {
+                    entry.queue.leave(lane, self.number, now, wakeups);
+                    self.place = None;
+                    return Step::Go(ticket, until(now, since));
+                }
+                Err(block) => block,
+            };
+            let line = entry.queue.join(lane, self.number, waker, now);
+            line.expect_head_at(block.until);
+            line.block = Some(block);
+            (block, block.until)
+        } else {
+            // Others only check that the head is alive, ever more rarely.
+            let rest = if head_was_late { 0 } else { now - since };
+            let wake = (line.due.max(now) + GRACE).max(now + rest);
+            let ahead = if arriving { line.len() - 1 } else { 1 };
+            let head = line.block;
+            (call.block_behind(entry, ahead, head, now), wake)
+        };
+
+        let deadline = since + call.max_block;
+        let overlong = now >= deadline || (block.firm && block.until > deadline);
+        if overlong && fails {
+            return Step::Fail(ThrottleError(call.describe(entry, block, now)));
+        }
+        if !overlong && !self.warned {
+            wake = wake.min(deadline);
+        }
+        let begins = self.is_news(block);
+        let overlong = overlong && !std::mem::replace(&mut self.warned, true);
+        let news = (begins || overlong).then(|| News {
+            wait: call.describe(entry, block, now),
+            begins,
+            overlong,
+        });
+        Step::Sleep(wake, news)
+    }
+
+    /// A wait is announced once, and again only if it turns out to have another, lasting cause.
+    fn is_news(&mut self, block: Block) -> bool {
+        let news = self
+            .announced
+            .is_none_or(|told| told != block.reason && block.reason != Reason::AwaitingReply);
+        if news {
+            self.announced = Some(block.reason);
+        }
+        news
+    }
+}
+
+impl Drop for Waiter<'_, '_, '_> {
+    fn drop(&mut self) {
+        if let Some((lane, _)) = self.place {
+            self.call.limiter.table.find(self.call.key, |visit| {
+                (visit.entry.queue).leave(lane, self.number, visit.now, visit.wakeups);
+            });
+        }
+    }
+}
+
+/// A waker that unparks this thread.
+pub(super) fn thread_waker() -> Waker {
+    struct Unpark(Thread);
+
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    Arc::new(Unpark(thread::current())).into()
+}
