@@ -1,0 +1,16 @@
+//! Seeded simulations of callers and a rate-limited server, in virtual time.
+//!
+//! | Variable | Effect |
+//! |---|---|
+//! | `SIM_ROWS` | runs only the rows whose name holds each of these comma-separated strings |
+//! | `SIM_SEEDS` | runs this many rounds (default 1), each with other seeds and other loads |
+//! | `SIM_TRACE` | prints what each row's calls came to, period by period |
+//!
+//! With `--nocapture`, every row's figures are printed.
+
+mod report;
+mod run;
+mod scenario;
+
+pub use report::check;
+pub use scenario::{Goal, Load, Matrix, Rival, Scenario, Stated};
