@@ -1,17 +1,37 @@
 //! Reads a response's status and headers into a [`Reading`].
+//!
+//! `gather` sorts the headers into families by `name`. A `pass` turns each family into windows,
+//! through `lists` and `fields`. `merge` joins those that were stated twice, and `refusal` decides
+//! what the status means.
 
 mod builder;
+mod counts;
+mod fields;
+mod gather;
+mod lists;
+mod memo;
+mod merge;
+mod name;
 mod parsed;
+mod pass;
+mod problem;
 mod profile;
+mod refusal;
+mod time;
 mod value;
+mod words;
 
 use std::time::{Duration, SystemTime};
 
 use http::{HeaderMap, HeaderName, StatusCode, Uri};
 
 pub use self::builder::DetectorBuilder;
+use self::gather::Gathered;
+use self::name::{Family, Name, Role};
 pub use self::parsed::Parsed;
+use self::pass::Pass;
 pub use self::profile::Profile;
+use self::time::Clock;
 use crate::reading::Refill;
 use crate::{Confidence, Reading, WindowReading};
 
@@ -82,7 +102,10 @@ impl Detector {
     /// which only qualify the others, do not count.
     #[must_use]
     pub fn reads_header(&self, name: &HeaderName) -> bool {
-        name == http::header::RETRY_AFTER
+        let profiles = self.settings.profiles.iter().map(|profile| &profile.layout);
+        let mut layouts = profiles.chain([&self.settings.layout]);
+        layouts.any(|layout| layout.names.iter().flatten().any(|named| named == name))
+            || Name::parse(name.as_str()).is_some_and(|n| !matches!(n.role, Role::Date | Role::Age))
     }
 
     pub(crate) fn default_window(&self) -> Duration {
@@ -99,8 +122,49 @@ impl Detector {
         host: Option<&str>,
         now: impl Fn() -> SystemTime,
     ) {
-        let _ = (headers, host, now);
-        reading.refused = status == StatusCode::TOO_MANY_REQUESTS;
+        self.read_with(reading, status, headers, host, &now);
+    }
+
+    /// Not generic, so it is compiled once, here.
+    fn read_with(
+        &self,
+        reading: &mut Reading,
+        status: StatusCode,
+        headers: &HeaderMap,
+        host: Option<&str>,
+        now: &dyn Fn() -> SystemTime,
+    ) {
+        let settings = &self.settings;
+        let profile = Profile::find(&settings.profiles, host);
+        let named = std::array::from_fn(|which| {
+            let own = settings.layout.names[which].as_ref();
+            own.or_else(|| profile?.layout.names[which].as_ref())
+        });
+        let mut gathered = Gathered::new();
+        gathered.collect(headers, named);
+
+        let ages = gathered.lines(&gathered.general, Role::Age);
+        let age = |line: &&[u8]| value::split(line, |b| b == b',').find_map(value::decimal);
+        reading.cached = ages.iter().filter_map(age).any(|age| age.as_secs() > 0);
         reading.success = status.as_u16() < 400;
+        reading.problem = gathered.problem;
+
+        let mut pass = Pass {
+            reading,
+            gathered: &gathered,
+            clock: Clock::new(gathered.lines(&gathered.general, Role::Date), now),
+            settings,
+            profile,
+            family: &Family::PLAIN,
+            first: 0,
+            stray_reset: None,
+            unpaired: None,
+        };
+        if !pass.reading.cached {
+            pass.read_groups();
+            pass.merge();
+        }
+        pass.read_refusal(status, headers);
+        pass.reading.date = pass.clock.date_used();
     }
 }

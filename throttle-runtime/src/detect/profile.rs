@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::StatusCode;
 
 use super::builder::Layout;
-use super::value::bucket;
+use super::value::digest;
 use crate::reading::{Bucket, Refill};
 use crate::{Dimension, WindowReading};
 
@@ -180,8 +180,8 @@ static BUILT_IN: LazyLock<[Profile; 12]> = LazyLock::new(|| {
     let day = Duration::from_hours(24);
     [
         Profile::new("api.github.com")
-            .assume(Applies::Bucket(bucket(b"search")), minute)
-            .assume(Applies::Bucket(bucket(b"code_search")), minute)
+            .assume(Applies::Bucket(digest(b"search")), minute)
+            .assume(Applies::Bucket(digest(b"code_search")), minute)
             .default_window(60 * minute),
         Profile::new("api.openai.com").default_window(minute),
         Profile::new("api.anthropic.com").default_window(minute),

@@ -1,0 +1,211 @@
+//! Lines up a family's parallel lists of limits, remaining counts, periods and resets.
+
+use arrayvec::ArrayVec;
+
+use super::counts::{Count, Counts, Slash};
+use super::gather::Slots;
+use super::merge::share_reset;
+use super::name::Role;
+use super::parsed::Parser;
+use super::pass::{Pass, set_limit};
+use super::problem;
+use super::time::Wait;
+use super::value::{Decimal, from_float, parse_period, split};
+use crate::WindowReading;
+use crate::reading::MAX_WINDOWS;
+
+impl Pass<'_> {
+    /// Adds a window for each place in the lists of limits and of remaining or used counts.
+    #[inline]
+    pub(super) fn read_counts(
+        &mut self,
+        slots: &Slots,
+        limit_lines: &[&[u8]],
+        limits: &mut Counts,
+        parser: Option<&Parser>,
+    ) {
+        // Beside a remaining count, `used` adds nothing, and may be this call's cost.
+        let used = !slots.has(Role::Remaining);
+        let state_lines = self.lines(slots, if used { Role::Used } else { Role::Remaining });
+        if used && limit_lines.is_empty() {
+            if state_lines.iter().any(|line| line.contains(&b'/')) {
+                self.read_used_of_size(state_lines);
+            }
+            return;
+        }
+        let mut states = Counts::new();
+        states.read(state_lines, parser, || Slash::Separates);
+        limits.read(limit_lines, parser, || self.slash(slots, &states));
+        if let Some(problem) = limits.problem.or(states.problem) {
+            self.note(problem);
+        }
+
+        // In `10, 10;w=1, 50;w=60` only the first is listed. The others are policies.
+        let mixed = limits.members.iter().any(|limit| limit.period.is_none());
+        let listed = || limits.members.iter().filter(|limit| !mixed || limit.period.is_none());
+        if limits.known() == 0 {
+            for _ in &states.members {
+                self.add_window();
+            }
+        } else {
+            for limit in listed() {
+                if let Some(window) = self.add_window() {
+                    window.period = limit.period.or(window.period);
+                }
+            }
+        }
+        if slots.has(Role::Period) {
+            self.read_periods(slots);
+        }
+        for (window, limit) in self.reading.windows[self.first..].iter_mut().zip(listed()) {
+            set_limit(window, limit.amount.unwrap_or_default());
+        }
+        self.place_states(&states.members, used, !mixed);
+        if self.reading.success {
+            self.forget_unlimited(limits);
+        }
+    }
+
+    fn slash(&self, slots: &Slots, states: &Counts) -> Slash {
+        let resets = self.lines(slots, Role::Reset);
+        let listed = self.periods().len() == 2 || resets.iter().any(|line| line.contains(&b'/'));
+        match states.known() {
+            _ if self.profile.is_some_and(|p| p.limit_per_seconds) => Slash::PerSeconds,
+            0 if !listed => Slash::SeparatesIfRising,
+            1 if !listed && states.members.len() == 1 => Slash::PerSeconds,
+            _ => Slash::Separates,
+        }
+    }
+
+    /// Gives each remaining or used count to its window: by period, else by position.
+    #[inline]
+    fn place_states(&mut self, states: &[Count], used: bool, all_policies: bool) {
+        let windows = &mut self.reading.windows[self.first..];
+        let parallel = states.len() == windows.len();
+        let mut placed = true;
+        for (position, state) in states.iter().enumerate() {
+            let Some(amount) = state.amount else {
+                continue;
+            };
+            let fits = |window: &WindowReading| {
+                state.period.is_none() || window.period.is_none() || window.period == state.period
+            };
+            let window = if parallel && fits(&windows[position]) {
+                windows.get_mut(position)
+            } else if state.period.is_some() {
+                windows.iter_mut().find(|w| w.period == state.period)
+            } else if all_policies && states.len() == 1 && !used {
+                // The drafts put first the policy that the count is for.
+                let holds = |w: &&mut WindowReading| w.limit >= Some(amount.as_secs());
+                windows.iter_mut().find(holds)
+            } else {
+                None
+            };
+            let Some(window) = window else {
+                placed = false;
+                continue;
+            };
+            window.period = window.period.or(state.period);
+            window.remaining = if used {
+                let left = |limit| Decimal::from_secs(limit).saturating_sub(amount).as_secs();
+                window.limit.map(left)
+            } else {
+                Some(amount.as_secs())
+            };
+        }
+        if !placed {
+            self.note(problem::UNEVEN);
+        }
+    }
+
+    /// A call that succeeds against a limit of 0 shows that 0 means no limit.
+    #[inline]
+    fn forget_unlimited(&mut self, limits: &Counts) {
+        let windows = &mut self.reading.windows[self.first..];
+        for (window, limit) in windows.iter_mut().zip(&limits.members) {
+            if limit.amount == Some(Decimal::ZERO) && window.remaining == Some(0) {
+                window.remaining = None;
+            }
+        }
+    }
+
+    /// Reads a header of periods, one for each listed window.
+    fn read_periods(&mut self, slots: &Slots) {
+        let lines = self.lines(slots, Role::Period).iter();
+        let members = lines.flat_map(|line| split(line, |byte| matches!(byte, b',' | b'/')));
+        let periods: ArrayVec<_, MAX_WINDOWS> = members
+            .map(|text| parse_period(text, slots.millis(Role::Period)))
+            .take(MAX_WINDOWS)
+            .collect();
+        if periods.contains(&None) {
+            self.note(problem::PERIOD);
+        }
+        let windows = &mut self.reading.windows[self.first..];
+        if !windows.is_empty() && periods.len() != windows.len() {
+            return self.note(problem::UNEVEN);
+        }
+        for (window, stated) in windows.iter_mut().zip(periods) {
+            window.period = stated.or(window.period);
+        }
+    }
+
+    /// Reads the best reset header that can be read: a delay needs no clock, so it comes first.
+    #[inline]
+    pub(super) fn read_resets(&mut self, slots: &Slots, listed: usize, parser: Option<&Parser>) {
+        let mut resets = ArrayVec::<Option<Wait>, { MAX_WINDOWS + 1 }>::new();
+        for role in [Role::ResetAfter, Role::Reset, Role::ResetAt] {
+            if !slots.has(role) || resets.iter().any(Option::is_some) {
+                continue;
+            }
+            resets.clear();
+            let millis = slots.millis(role);
+            let mut keep = |reset| _ = resets.try_push(reset);
+            for line in self.lines(slots, role) {
+                let Some(parser) = parser else {
+                    self.clock.list(line, millis, &mut keep);
+                    continue;
+                };
+                for number in parser.parse(line) {
+                    keep(from_float(number).and_then(|n| self.clock.number(n, millis)));
+                }
+            }
+            if resets.iter().any(Option::is_none) {
+                self.note(problem::RESET);
+            }
+        }
+        self.place_resets(&resets, listed);
+    }
+
+    #[inline]
+    fn place_resets(&mut self, resets: &[Option<Wait>], listed: usize) {
+        let refill = self.family.refill;
+        let windows = &mut self.reading.windows[self.first..self.first + listed];
+        match *resets {
+            _ if resets.len() == listed => {
+                for (window, reset) in windows.iter_mut().zip(resets) {
+                    if let Some(reset) = reset {
+                        reset.give_to(window, refill);
+                    }
+                }
+            }
+            [] | [None] => {}
+            // It may yet find its window in another family.
+            [Some(reset)] if listed == 0 => {
+                if let Some(window) = self.add_window() {
+                    reset.give_to(window, refill);
+                }
+            }
+            [Some(reset)] => {
+                if !share_reset(windows, reset, |_| true) {
+                    self.keep_stray(reset.length);
+                }
+            }
+            _ => {
+                self.note(problem::UNEVEN);
+                for reset in resets.iter().flatten() {
+                    self.keep_stray(reset.length);
+                }
+            }
+        }
+    }
+}
