@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, StatusCode};
 
+use super::name::{Family, Name};
 use super::parsed::Parser;
 use super::{Detector, Parsed, Profile};
 use crate::ConfigError;
@@ -127,7 +128,7 @@ impl fmt::Debug for DetectorBuilder {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Layout {
     pub(super) periods: Vec<Duration>,
-    pub(super) names: [Option<HeaderName>; 3],
+    pub(super) names: [Option<Named>; 3],
     error: Option<ConfigError>,
 }
 
@@ -137,7 +138,7 @@ impl Layout {
     pub(super) const RESET: usize = 2;
 
     pub(super) fn name(&mut self, which: usize, name: &str) {
-        self.names[which] = name.parse().ok();
+        self.names[which] = name.parse().ok().map(Named::new);
         if self.names[which].is_none() {
             let setting = ["limit_header", "remaining_header", "reset_header"][which];
             self.error = Some(ConfigError::new(format!(
@@ -158,6 +159,25 @@ impl Layout {
             )));
         }
         check_periods(self.periods.iter().copied())
+    }
+}
+
+/// A header that was named, and what the grammars make of its name.
+#[derive(Clone, Debug)]
+pub(super) struct Named {
+    pub(super) name: HeaderName,
+    pub(super) family: Option<Family>,
+    pub(super) millis: bool,
+}
+
+impl Named {
+    fn new(name: HeaderName) -> Self {
+        let meaning = Name::parse(name.as_str());
+        Self {
+            family: meaning.filter(|m| m.role.is_of_window()).map(|m| m.family),
+            millis: meaning.is_some_and(|m| m.millis) || name.as_str().ends_with("-ms"),
+            name,
+        }
     }
 }
 

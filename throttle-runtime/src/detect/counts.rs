@@ -6,7 +6,8 @@ use arrayvec::ArrayVec;
 
 use super::parsed::Parser;
 use super::problem;
-use super::value::{Decimal, decimal, from_float, integer, parse_period, split, split_pair};
+use super::value::{Decimal, Token, from_float, parse_period};
+use super::value::{split, split_pair, unquoted_position};
 use crate::reading::MAX_WINDOWS;
 
 /// One member of a list. An unreadable one keeps its place, so that the others keep theirs.
@@ -54,10 +55,8 @@ impl Counts {
                 for number in parser.parse(line) {
                     self.push(from_float(number), None);
                 }
-            } else if let Some(whole) = integer(line) {
-                self.push(Some(Decimal::from_secs(whole)), None);
             } else {
-                self.read_list(line, slash());
+                self.read_line(line, &slash);
             }
         }
     }
@@ -68,42 +67,41 @@ impl Counts {
         amounts.count()
     }
 
-    fn read_list(&mut self, line: &[u8], slash: Slash) {
-        for member in split(line, |byte| byte == b',') {
-            let slash = if member.len() < line.trim_ascii().len() {
-                Slash::PerSeconds
-            } else {
-                slash
+    #[inline]
+    fn read_line(&mut self, line: &[u8], slash: &impl Fn() -> Slash) {
+        let mut rest = line;
+        loop {
+            let amount = Token::take(&mut rest, is_delimiter).decimal();
+            let period = match rest {
+                [] | [b',', ..] => None,
+                [b'/', after @ ..] if separates(line, amount, after, slash()) => None,
+                _ => self.take_period(&mut rest),
             };
-            self.read_member(member, slash);
+            self.push(amount, period);
+            let [_, after @ ..] = rest else { return };
+            if self.members.is_full() {
+                self.problem = Some(problem::TOO_MANY);
+                return;
+            }
+            rest = after;
         }
     }
 
-    fn read_member(&mut self, member: &[u8], slash: Slash) {
-        let Some(at) = member.iter().position(|b| matches!(b, b';' | b':' | b'/')) else {
-            return self.push(decimal(member), None);
-        };
-        let amount = decimal(member[..at].trim_ascii());
-        let rest = member[at + 1..].trim_ascii();
-        let period = match member[at] {
-            b';' => split(rest, |byte| byte == b';')
+    /// Takes the rest of a member: `:60`, `/1m` or parameters.
+    fn take_period(&mut self, rest: &mut &[u8]) -> Option<Duration> {
+        let (suffix, after) = rest.split_at(unquoted_position(rest, |byte| byte == b','));
+        *rest = after;
+        let text = match suffix.split_first()? {
+            (b';', parameters) => split(parameters, |byte| byte == b';')
                 .filter_map(|parameter| split_pair(parameter, b'='))
-                .find_map(|(key, value)| matches!(key, b"w" | b"window").then_some(value)),
-            b'/' if separates(amount, rest, slash) => {
-                self.push(amount, None);
-                for part in rest.split(|&byte| byte == b'/') {
-                    self.push(decimal(part.trim_ascii()), None);
-                }
-                return;
-            }
-            _ => Some(rest),
+                .find_map(|(key, value)| matches!(key, b"w" | b"window").then_some(value))?,
+            (_, period) => period.trim_ascii(),
         };
-        match period.map(|text| parse_period(text, false)) {
-            Some(None) => self.problem = Some(problem::PERIOD),
-            Some(period) => return self.push(amount, period),
-            None => {}
+        let period = parse_period(text, false);
+        if period.is_none() {
+            self.problem = Some(problem::PERIOD);
         }
-        self.push(amount, None);
+        period
     }
 
     #[inline]
@@ -117,12 +115,22 @@ impl Counts {
     }
 }
 
-/// Whether the slash between `first` and `rest` separates two windows.
-fn separates(first: Option<Decimal>, rest: &[u8], slash: Slash) -> bool {
-    match (decimal(rest), slash) {
-        (None, _) => rest.contains(&b'/') || parse_period(rest, false).is_none(),
-        (Some(_), Slash::Separates) => true,
-        (Some(_), Slash::PerSeconds) => false,
-        (second, Slash::SeparatesIfRising) => first <= second,
+fn is_delimiter(byte: u8) -> bool {
+    matches!(byte, b',' | b'/' | b';' | b':')
+}
+
+/// Whether the slash between `first` and `rest` separates two windows of `line`.
+fn separates(line: &[u8], first: Option<Decimal>, mut rest: &[u8], slash: Slash) -> bool {
+    let second = Token::take(&mut rest, is_delimiter);
+    let Some(number) = second.decimal() else {
+        return second.period().is_none();
+    };
+    match slash {
+        // Where commas separate the windows, slashes do not.
+        _ if line.contains(&b',') => false,
+        Slash::Separates => true,
+        _ if line.split(|&byte| byte == b'/').count() > 2 => true,
+        Slash::PerSeconds => false,
+        Slash::SeparatesIfRising => first <= Some(number),
     }
 }

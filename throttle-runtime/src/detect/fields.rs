@@ -94,7 +94,9 @@ impl Pass<'_> {
     pub(super) fn join(&mut self, policy: Policy, in_partition: impl Fn(usize) -> bool) {
         let quota = Some(policy.quota.as_secs());
         let matches = |window: &WindowReading| match (window.bucket, policy.name) {
-            (Some(name), Some(own)) => name == own && window.limit.is_none_or(|_| window.limit == quota),
+            (Some(name), Some(own)) => {
+                name == own && window.limit.is_none_or(|_| window.limit == quota)
+            }
             _ => window.limit == quota,
         };
         let windows = &self.reading.windows;
@@ -122,8 +124,8 @@ impl Pass<'_> {
         for member in lines.iter().flat_map(|line| split(line, separator)) {
             let member = split_pair(member, b'(').map_or(member, |(before, _)| before);
             let member = split_pair(member, b'=').map_or(member, |(_, value)| value);
-            let counts = split_pair(member, b'/')
-                .and_then(|(used, size)| decimal(used).zip(decimal(size)));
+            let counts =
+                split_pair(member, b'/').and_then(|(used, size)| decimal(used).zip(decimal(size)));
             let Some((used, size)) = counts else {
                 self.note(problem::COUNT);
                 continue;

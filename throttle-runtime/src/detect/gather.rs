@@ -1,24 +1,26 @@
 //! One pass over the headers, which sorts the lines that matter into families.
 
-use std::ptr;
+use std::{mem, ptr};
 
 use arrayvec::ArrayVec;
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderValue};
 
-use super::memo::with_meaning;
+use super::builder::Named;
 use super::name::{Family, Name, Role};
-use super::problem;
+use super::{memo, problem};
 
 /// Longer values are ignored.
 const MAX_VALUE: usize = 4096;
 /// The most rate-limit lines read from one response.
 const MAX_LINES: usize = 128;
+/// Lines kept free, so that no flood of counts can hide a `Retry-After`.
+const RESERVED_LINES: usize = 16;
 /// The most families read from one response.
 const MAX_GROUPS: usize = 32;
 
 /// The rate-limit lines of one response.
 pub(super) struct Gathered<'a> {
-    lines: ArrayVec<&'a [u8], MAX_LINES>,
+    lines: ArrayVec<&'a [u8], { MAX_LINES + RESERVED_LINES }>,
     pub(super) groups: ArrayVec<Group, MAX_GROUPS>,
     /// The headers that are about the whole response.
     pub(super) general: Slots,
@@ -42,6 +44,25 @@ struct Span {
     start: u8,
     length: u8,
     millis: bool,
+}
+
+/// The limit, remaining and reset headers that the user or a profile named.
+type Names<'a> = [Option<&'a Named>; 3];
+
+impl Span {
+    /// Adds a line, unless the span is that of another header with the same meaning.
+    #[inline]
+    fn extend(&mut self, line: u8, repeat: bool, millis: bool) {
+        if self.length == 0 {
+            *self = Self {
+                start: line,
+                length: 1,
+                millis,
+            };
+        } else if repeat && self.start + self.length == line {
+            self.length += 1;
+        }
+    }
 }
 
 impl Slots {
@@ -68,24 +89,41 @@ impl<'a> Gathered<'a> {
         }
     }
 
-    /// Takes in every header that the grammars know, then the limit, remaining and reset headers
-    /// that were `named`.
-    pub(super) fn collect(&mut self, headers: &'a HeaderMap, named: [Option<&HeaderName>; 3]) {
-        let mut previous = ptr::null();
-        let mut repeats = false;
+    /// Takes in every header that the grammars know or that was named.
+    pub(super) fn collect(&mut self, headers: &'a HeaderMap, names: &Names<'_>) {
+        let length_bit = |name: &str| 1_u64 << (name.len() % 64);
+        let lengths = names.iter().flatten().map(|n| length_bit(n.name.as_str()));
+        let named_lengths = lengths.fold(0, |all, length| all | length);
+        let mut named = [Span::default(); 3];
+        let (mut previous, mut repeats, mut spare) = (ptr::null(), false, None);
         for (name, value) in headers {
-            with_meaning(name.as_str(), |meaning| {
-                // The lines of one header come together, and share one name.
-                let repeat = ptr::eq(name, previous);
-                repeats |= repeat;
-                previous = name;
-                self.add(meaning, value, repeat);
-            });
+            let text = name.as_str();
+            let meaning = memo::meaning(text, &mut spare);
+            let is = |named: &Option<&Named>| named.is_some_and(|named| named.name == name);
+            let is_named = named_lengths & length_bit(text) != 0 && names.iter().any(is);
+            if meaning.is_none() && !is_named {
+                continue;
+            }
+            let general = meaning.is_some_and(|meaning| !meaning.role.is_of_window());
+            let Some(line) = self.push_line(value, general) else {
+                continue;
+            };
+            // The lines of one header come together, and share one name.
+            let repeat = ptr::eq(name, mem::replace(&mut previous, name));
+            repeats |= repeat;
+            if let Some(meaning) = meaning {
+                self.add(meaning, line, repeat);
+            }
+            if is_named {
+                for (span, name) in named.iter_mut().zip(names).filter(|(_, name)| is(name)) {
+                    span.extend(line, repeat, name.is_some_and(|name| name.millis));
+                }
+            }
         }
-        if named.iter().any(Option::is_some) {
-            self.adopt(headers, named);
+        if named_lengths != 0 {
+            self.adopt(names, named);
         }
-        if repeats || self.named.is_some() {
+        if repeats {
             self.drop_echoes();
         }
     }
@@ -105,10 +143,7 @@ impl<'a> Gathered<'a> {
     }
 
     #[inline]
-    fn add(&mut self, name: &Name, value: &'a HeaderValue, repeat: bool) {
-        let Some(line) = self.push_line(value) else {
-            return;
-        };
+    fn add(&mut self, name: &Name, line: u8, repeat: bool) {
         let slots = if name.role.is_of_window() {
             let Some(group) = self.group_of(&name.family) else {
                 return;
@@ -117,30 +152,21 @@ impl<'a> Gathered<'a> {
         } else {
             &mut self.general
         };
-        let span = &mut slots.0[name.role as usize];
-        if span.length == 0 {
-            *span = Span {
-                start: line,
-                length: 1,
-                millis: name.millis,
-            };
-        } else if repeat && span.start + span.length == line {
-            span.length += 1;
-        }
+        slots.0[name.role as usize].extend(line, repeat, name.millis);
     }
 
     #[inline]
-    fn push_line(&mut self, value: &'a HeaderValue) -> Option<u8> {
-        let line = u8::try_from(self.lines.len()).ok()?;
+    fn push_line(&mut self, value: &'a HeaderValue, reserved: bool) -> Option<u8> {
+        let line = self.lines.len();
         if value.len() > MAX_VALUE {
             self.problem = Some(problem::TOO_LONG);
             return None;
         }
-        if self.lines.try_push(value.as_bytes()).is_err() {
+        if (line >= MAX_LINES && !reserved) || self.lines.try_push(value.as_bytes()).is_err() {
             self.problem = Some(problem::TOO_MANY);
             return None;
         }
-        Some(line)
+        line.try_into().ok()
     }
 
     #[inline]
@@ -165,49 +191,33 @@ impl<'a> Gathered<'a> {
     }
 
     /// Puts the named headers in the place of the detected ones that they stand for.
-    fn adopt(&mut self, headers: &'a HeaderMap, named: [Option<&HeaderName>; 3]) {
-        let spans = named.map(|name| name.and_then(|name| self.push_named(headers, name)));
-        if spans.iter().all(Option::is_none) {
-            self.problem = Some(problem::NAMED_MISSING);
+    fn adopt(&mut self, names: &Names<'_>, spans: [Span; 3]) {
+        if spans.iter().all(|span| span.length == 0) {
+            self.problem.get_or_insert(problem::NAMED_MISSING);
             return;
         }
-        let Some(group) = self.home_of(named) else {
+        let Some(group) = self.home_of(names) else {
             return;
         };
         let Group { family, slots } = &mut self.groups[group];
         self.named = Some(family.id);
+        // A named reset goes where it is read first.
         let roles = [Role::Limit, Role::Remaining, Role::ResetAfter];
         for (role, span) in roles.into_iter().zip(spans) {
-            slots.0[role as usize] = span.unwrap_or(slots.0[role as usize]);
+            if span.length > 0 {
+                slots.0[role as usize] = span;
+            }
         }
-    }
-
-    fn push_named(&mut self, headers: &'a HeaderMap, name: &HeaderName) -> Option<Span> {
-        let values = headers.get_all(name).into_iter();
-        let mut lines = values.filter_map(|value| self.push_line(value));
-        Some(Span {
-            start: lines.next()?,
-            length: 1 + u8::try_from(lines.count()).ok()?,
-            millis: name.as_str().ends_with("-ms"),
-        })
     }
 
     /// The group that supplies whatever was not named.
-    fn home_of(&mut self, named: [Option<&HeaderName>; 3]) -> Option<usize> {
-        let mut known = None;
-        for name in named.into_iter().flatten().rev() {
-            with_meaning(name.as_str(), |meaning| {
-                if meaning.role.is_of_window() {
-                    known = Some(meaning.family);
-                }
-            });
-        }
-        if let Some(family) = known {
-            return self.group_of(&family);
+    fn home_of(&mut self, names: &Names<'_>) -> Option<usize> {
+        if let Some(family) = names.iter().flatten().find_map(|n| n.family.as_ref()) {
+            return self.group_of(family);
         }
         let primary = self.primary();
         let detected = self.position(|family| Some(family.id) == primary);
-        let [Some(_), Some(_), _] = named else {
+        let [Some(_), Some(_), _] = names else {
             return detected.or_else(|| self.group_of(&Family::PLAIN));
         };
         // With both counts named, the detected ones are another window's.

@@ -42,7 +42,12 @@ impl Pass<'_> {
 
         // In `10, 10;w=1, 50;w=60` only the first is listed. The others are policies.
         let mixed = limits.members.iter().any(|limit| limit.period.is_none());
-        let listed = || limits.members.iter().filter(|limit| !mixed || limit.period.is_none());
+        let listed = || {
+            limits
+                .members
+                .iter()
+                .filter(|limit| !mixed || limit.period.is_none())
+        };
         if limits.known() == 0 {
             for _ in &states.members {
                 self.add_window();

@@ -115,7 +115,10 @@ fn agree<T: PartialEq + Copy>(a: Option<T>, b: Option<T>) -> bool {
 
 fn resets_agree(a: &WindowReading, b: &WindowReading) -> bool {
     // A time measured against the client's own clock can be off by any amount.
-    let sure = |w: &WindowReading| w.reset_in.filter(|_| !w.reset_absolute || w.reset_form.from_date);
+    let sure = |w: &WindowReading| {
+        w.reset_in
+            .filter(|_| !w.reset_absolute || w.reset_form.from_date)
+    };
     match (sure(a), sure(b)) {
         (Some(first), Some(second)) => {
             a.reset_absolute != b.reset_absolute || first.abs_diff(second) <= SLACK
@@ -162,6 +165,7 @@ fn keep_apart(windows: &mut [WindowReading]) {
 fn same_key(a: &WindowReading, b: &WindowReading) -> bool {
     a.family == b.family
         && a.bucket == b.bucket
-        && (a.bucket.is_some() || a.period == b.period && (a.period.is_some() || a.limit == b.limit))
+        && (a.bucket.is_some()
+            || a.period == b.period && (a.period.is_some() || a.limit == b.limit))
         && a.dimension == b.dimension
 }

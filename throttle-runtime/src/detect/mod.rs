@@ -104,8 +104,13 @@ impl Detector {
     pub fn reads_header(&self, name: &HeaderName) -> bool {
         let profiles = self.settings.profiles.iter().map(|profile| &profile.layout);
         let mut layouts = profiles.chain([&self.settings.layout]);
-        layouts.any(|layout| layout.names.iter().flatten().any(|named| named == name))
-            || Name::parse(name.as_str()).is_some_and(|n| !matches!(n.role, Role::Date | Role::Age))
+        layouts.any(|layout| {
+            layout
+                .names
+                .iter()
+                .flatten()
+                .any(|named| named.name == name)
+        }) || Name::parse(name.as_str()).is_some_and(|n| !matches!(n.role, Role::Date | Role::Age))
     }
 
     pub(crate) fn default_window(&self) -> Duration {
@@ -136,12 +141,14 @@ impl Detector {
     ) {
         let settings = &self.settings;
         let profile = Profile::find(&settings.profiles, host);
-        let named = std::array::from_fn(|which| {
-            let own = settings.layout.names[which].as_ref();
-            own.or_else(|| profile?.layout.names[which].as_ref())
-        });
+        let mut named = settings.layout.names.each_ref().map(Option::as_ref);
+        if let Some(profile) = profile {
+            for (own, given) in named.iter_mut().zip(&profile.layout.names) {
+                *own = own.or(given.as_ref());
+            }
+        }
         let mut gathered = Gathered::new();
-        gathered.collect(headers, named);
+        gathered.collect(headers, &named);
 
         let ages = gathered.lines(&gathered.general, Role::Age);
         let age = |line: &&[u8]| value::split(line, |b| b == b',').find_map(value::decimal);

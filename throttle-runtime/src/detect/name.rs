@@ -90,25 +90,39 @@ impl Family {
 impl Name {
     /// Reads a name in lower case. `None` if the detector has no use for the header.
     pub(super) fn parse(name: &str) -> Option<Self> {
-        let (role, family) = match name {
-            "date" => (Role::Date, Family::PLAIN),
-            "age" => (Role::Age, Family::PLAIN),
-            "retry-after" => (Role::RetryAfter, Family::PLAIN),
-            "x-retry-after" => (Role::OtherRetryAfter, Family::PLAIN),
+        if let Some(fixed) = Self::fixed(name) {
+            return Some(*fixed);
+        }
+        if name.len() > MAX_NAME || !name.contains("limit") {
+            return None;
+        }
+        if name.ends_with("-api-call-limit") || name == "sforce-limit-info" {
+            return Some(Self::new(Role::UsedOfSize, Family::USED_OF_SIZE));
+        }
+        Parts::of(name)?.into_name(name)
+    }
+
+    /// The names that follow no grammar. They include all of fewer than eight bytes.
+    #[inline]
+    pub(super) fn fixed(name: &str) -> Option<&'static Self> {
+        Some(match name {
+            "date" => &const { Self::new(Role::Date, Family::PLAIN) },
+            "age" => &const { Self::new(Role::Age, Family::PLAIN) },
+            "retry-after" => &const { Self::new(Role::RetryAfter, Family::PLAIN) },
+            "x-retry-after" => &const { Self::new(Role::OtherRetryAfter, Family::PLAIN) },
             "retry-after-ms" | "x-retry-after-ms" | "x-ms-retry-after-ms" => {
-                (Role::RetryAfterMs, Family::PLAIN)
+                &const { Self::new(Role::RetryAfterMs, Family::PLAIN) }
             }
-            _ if name.len() > MAX_NAME || !name.contains("limit") => return None,
-            _ if name.ends_with("-api-call-limit") || name == "sforce-limit-info" => {
-                (Role::UsedOfSize, Family::USED_OF_SIZE)
-            }
-            _ => return Parts::of(name)?.into_name(name),
-        };
-        Some(Self {
-            role,
-            millis: role == Role::RetryAfterMs,
-            family,
+            _ => return None,
         })
+    }
+
+    const fn new(role: Role, family: Family) -> Self {
+        Self {
+            role,
+            millis: matches!(role, Role::RetryAfterMs),
+            family,
+        }
     }
 }
 
@@ -119,7 +133,10 @@ struct Parts {
     role: Option<Role>,
     millis: bool,
     /// `Some(None)` is a month or a year.
-    #[allow(clippy::option_option, reason = "a period can be named yet of no fixed length")]
+    #[allow(
+        clippy::option_option,
+        reason = "a period can be named yet of no fixed length"
+    )]
     seconds: Option<Option<u64>>,
     known_unit: Option<Dimension>,
     unit: ArrayString<{ 2 * MAX_NAME }>,
@@ -212,7 +229,8 @@ impl Parts {
             // `x-ratelimit-global` and `x-ratelimit-key` are remarks, not counts.
             (Marker::RateLimit { .. }, None) => {
                 let counts = self.seconds.is_some() || self.known_unit.is_some();
-                (counts || !self.unit.is_empty() || name.ends_with("limit")).then_some(Role::Bare)?
+                (counts || !self.unit.is_empty() || name.ends_with("limit"))
+                    .then_some(Role::Bare)?
             }
         };
         let dimension = match self.known_unit {
@@ -278,7 +296,7 @@ mod tests {
 
     #[test]
     fn family_ids_are_fixed_because_stores_keep_them() {
-        assert_eq!(family("x-app-rate-limit").id, 0);
-        assert_eq!(digest(b"core").get(), 0);
+        assert_eq!(family("x-app-rate-limit").id, 0xe74f_a700);
+        assert_eq!(digest(b"core").get(), 0xbf2_fb91_1980_759e);
     }
 }

@@ -108,7 +108,9 @@ impl<'a> Pass<'a> {
         self.read_resets(slots, listed.len(), parse_resets.or(parse_counts));
 
         let name = self.lines(slots, Role::Bucket).first();
-        let bucket = name.filter(|name| !name.is_empty()).map(|name| digest(name));
+        let bucket = name
+            .filter(|name| !name.is_empty())
+            .map(|name| digest(name));
         for (position, window) in self.reading.windows[self.first..].iter_mut().enumerate() {
             window.bucket = window.bucket.or(bucket);
             if let Some(profile) = self.profile {
@@ -121,10 +123,13 @@ impl<'a> Pass<'a> {
     #[inline]
     fn read_fields(&mut self, slots: &Slots, bare: &[&[u8]], limits: &Counts) {
         let mut partitions = Partitions::new();
-        for lines in [bare, self.lines(slots, Role::Fields)] {
-            if !lines.is_empty() {
-                self.read_state(lines, &mut partitions);
-            }
+        if !bare.is_empty() {
+            self.read_state(bare, &mut partitions);
+        }
+        // Such a name may as well be a remark's, so only keys show that it holds a window.
+        let fields = self.lines(slots, Role::Fields);
+        if fields.iter().any(|line| line.contains(&b'=')) {
+            self.read_state(fields, &mut partitions);
         }
         if limits.members.len() > 1 {
             for limit in &limits.members {
@@ -171,7 +176,6 @@ impl<'a> Pass<'a> {
             self.note(problem::UNPAIRED);
         }
     }
-
 }
 
 /// Sets a window's limit. Less than one call a period becomes one call in a longer period.

@@ -18,7 +18,9 @@ impl Pass<'_> {
             || test.is_some_and(|test| test(status, headers));
         // These have other uses too: 418 and 420 are bans only where a header says so.
         let possible = matches!(status.as_u16(), 403 | 418 | 420)
-            || self.profile.is_some_and(|p| p.refusal_statuses.contains(&status));
+            || self
+                .profile
+                .is_some_and(|p| p.refusal_statuses.contains(&status));
         if !certain && !possible && status != StatusCode::SERVICE_UNAVAILABLE {
             return;
         }
@@ -60,7 +62,10 @@ impl Pass<'_> {
         }
         let unbounded = windows.iter().filter(|window| window.limit.is_none());
         let resets = unbounded.filter_map(|window| window.reset_in);
-        resets.chain(self.stray_reset).filter(|r| !r.is_zero()).min()
+        resets
+            .chain(self.stray_reset)
+            .filter(|r| !r.is_zero())
+            .min()
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use arrayvec::ArrayString;
 
-use super::value::{Decimal, decimal, duration, integer, split};
+use super::value::{Decimal, Token, decimal, duration, integer, split_pair};
 use crate::WindowReading;
 use crate::reading::{MAX_WAIT, Refill};
 
@@ -87,16 +87,20 @@ impl<'a> Clock<'a> {
     /// Hands `each` every wait in a line, with `None` for one that cannot be read.
     #[inline]
     pub(super) fn list(&mut self, line: &[u8], millis: bool, mut each: impl FnMut(Option<Wait>)) {
-        if let Some(number) = integer(line) {
-            return each(self.number(Decimal::from_secs(number), millis));
-        }
-        let line = line.trim_ascii();
+        let mut rest = line.trim_ascii_start();
         // An HTTP date has a comma of its own.
-        if line.first().is_some_and(u8::is_ascii_alphabetic) {
-            return each(http_date(line).and_then(|time| self.until(time)));
+        if rest.first().is_some_and(u8::is_ascii_alphabetic) {
+            return each(http_date(rest).and_then(|time| self.until(time)));
         }
-        for member in split(line, |byte| matches!(byte, b',' | b'/')) {
-            each(self.one(member, millis));
+        loop {
+            each(
+                match Token::take(&mut rest, |byte| matches!(byte, b',' | b'/')) {
+                    Token::Integer(number) => self.number(Decimal::from_secs(number), millis),
+                    Token::Text(text) => self.one(text, millis),
+                },
+            );
+            let [_, after @ ..] = rest else { return };
+            rest = after;
         }
     }
 
@@ -111,7 +115,7 @@ impl<'a> Clock<'a> {
         if let Some(length) = duration(text) {
             return Wait::new(length, length, Form::Duration);
         }
-        let before_parameters = split(text, |byte| byte == b';').next()?;
+        let (before_parameters, _) = split_pair(text, b';')?;
         self.number(decimal(before_parameters)?, millis)
     }
 
@@ -119,9 +123,7 @@ impl<'a> Clock<'a> {
     #[inline]
     pub(super) fn number(&mut self, number: Decimal, millis: bool) -> Option<Wait> {
         match number.as_secs() {
-            ..1_000_000_000_000 if millis => {
-                Wait::new(number / 1000, number / 1000, Form::Seconds)
-            }
+            ..1_000_000_000_000 if millis => Wait::new(number / 1000, number / 1000, Form::Seconds),
             ..1_000_000_000 => Wait::new(number, number, Form::Seconds),
             1_000_000_000..1_000_000_000_000 => self.until(number),
             whole @ 1_000_000_000_000..1_000_000_000_000_000 => {
@@ -156,7 +158,7 @@ fn date(line: &[u8]) -> Option<u64> {
     thread_local! {
         static LAST: Cell<([u8; LENGTH], Option<u64>)> = const { Cell::new(([0; LENGTH], None)) };
     }
-    let parse = || http_date(line.trim_ascii()).map(|time| time.as_secs());
+    let parse = || http_date(line).map(|time| time.as_secs());
     let Ok(text) = <[u8; LENGTH]>::try_from(line) else {
         return parse();
     };
@@ -172,7 +174,7 @@ fn date(line: &[u8]) -> Option<u64> {
 fn http_date(text: &[u8]) -> Option<Duration> {
     let zone = text.array_windows().position(|three| three == b"GMT");
     let text = str::from_utf8(zone.map_or(text, |at| &text[..at + 3])).ok()?;
-    since_epoch(httpdate::parse_http_date(text).ok()?)
+    since_epoch(httpdate::parse_http_date(text.trim_ascii()).ok()?)
 }
 
 /// humantime reads the time of day with its seconds, so those are supplied and the offset is

@@ -15,14 +15,60 @@ const MAX_DURATION_TEXT: usize = 24;
 /// Digits alone.
 #[inline]
 pub(super) fn integer(text: &[u8]) -> Option<u64> {
-    // Nineteen digits cannot overflow.
-    if !(1..=19).contains(&text.len()) {
-        return None;
+    leading_integer(text).and_then(|(number, rest)| rest.is_empty().then_some(number))
+}
+
+/// The digits that start `text`, and what follows them.
+#[inline]
+fn leading_integer(text: &[u8]) -> Option<(u64, &[u8])> {
+    let (mut number, mut rest) = (0_u64, text);
+    while let [digit @ b'0'..=b'9', after @ ..] = rest {
+        number = number.wrapping_mul(10).wrapping_add((digit - b'0').into());
+        rest = after;
     }
-    text.iter().try_fold(0, |sum: u64, byte| {
-        let digit = byte.wrapping_sub(b'0');
-        (digit < 10).then(|| sum * 10 + u64::from(digit))
-    })
+    // Nineteen digits cannot have wrapped.
+    (1..=19)
+        .contains(&(text.len() - rest.len()))
+        .then_some((number, rest))
+}
+
+/// One value of a list.
+#[derive(Clone, Copy)]
+pub(super) enum Token<'a> {
+    Integer(u64),
+    Text(&'a [u8]),
+}
+
+impl<'a> Token<'a> {
+    /// Takes the value that starts `text`, and leaves the delimiter that ends it.
+    #[inline]
+    pub(super) fn take(text: &mut &'a [u8], is_delimiter: impl Fn(u8) -> bool) -> Self {
+        if let Some((number, rest)) = leading_integer(text)
+            && rest.first().is_none_or(|&byte| is_delimiter(byte))
+        {
+            *text = rest;
+            return Self::Integer(number);
+        }
+        let end = text.iter().position(|&byte| is_delimiter(byte));
+        let (token, rest) = text.split_at(end.unwrap_or(text.len()));
+        *text = rest;
+        Self::Text(token.trim_ascii())
+    }
+
+    #[inline]
+    pub(super) fn decimal(self) -> Option<Decimal> {
+        match self {
+            Self::Integer(whole) => Some(Decimal::from_secs(whole)),
+            Self::Text(text) => decimal(text),
+        }
+    }
+
+    pub(super) fn period(self) -> Option<Duration> {
+        match self {
+            Self::Integer(seconds) => period(Duration::from_secs(seconds)),
+            Self::Text(text) => parse_period(text, false),
+        }
+    }
 }
 
 /// `7`, `599.0` or `1.5e3`.
@@ -82,17 +128,23 @@ pub(super) fn split(text: &[u8], is_separator: impl Fn(u8) -> bool) -> impl Iter
     let mut rest = Some(text);
     std::iter::from_fn(move || {
         let text = rest?;
-        let mut end = 0;
-        while end < text.len() && !is_separator(text[end]) {
-            end += if text[end] == b'"' {
-                quoted_length(&text[end..])
-            } else {
-                1
-            };
-        }
+        let end = unquoted_position(text, &is_separator);
         rest = text.get(end + 1..);
         Some(text[..end].trim_ascii())
     })
+}
+
+/// Where the first separator outside quotes is, or the end of `text`.
+#[inline]
+pub(super) fn unquoted_position(text: &[u8], is_separator: impl Fn(u8) -> bool) -> usize {
+    let mut end = 0;
+    while end < text.len() && !is_separator(text[end]) {
+        end += match text[end] {
+            b'"' => quoted_length(&text[end..]),
+            _ => 1,
+        };
+    }
+    end
 }
 
 /// The length of the quoted string that starts `text`, which is all of it if it is not closed.
