@@ -1,0 +1,3 @@
+//! Integration tests, one module for each subject.
+
+mod real_servers;
