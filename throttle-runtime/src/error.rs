@@ -21,6 +21,8 @@ pub enum Reason {
     Spacing,
     /// Only the reply to an earlier call can tell whether there is room.
     AwaitingReply,
+    /// The shared store cannot be used, and the limiter is set to hold calls until it can.
+    StoreUnavailable,
     /// The call costs more than a window ever holds.
     TooLarge {
         /// The call's cost.
@@ -124,6 +126,7 @@ impl fmt::Display for Reason {
             Self::Paused => f.write_str("calls are paused"),
             Self::Spacing => f.write_str("calls are being spaced"),
             Self::AwaitingReply => f.write_str("an earlier call's reply is awaited"),
+            Self::StoreUnavailable => f.write_str("the store is unavailable"),
             Self::TooLarge { cost, limit } => {
                 write!(f, "a cost of {cost} is above the whole limit of {limit}")
             }

@@ -10,6 +10,7 @@ use crate::{Dimension, Reason};
 pub(crate) const MAX_COUNT: u64 = 1 << 44;
 
 /// The user's settings that bear on pacing.
+#[derive(Clone)]
 pub(crate) struct Rules {
     pub(crate) limits: Vec<Limit>,
     pub(crate) default_window: Span,

@@ -16,6 +16,8 @@ mod flights;
 mod pacer;
 mod routes;
 mod settle;
+#[cfg(feature = "store")]
+mod sharing;
 pub(crate) mod time;
 mod window;
 
@@ -24,6 +26,8 @@ use smallvec::SmallVec;
 pub(crate) use self::ask::{Ask, Block, Limit, MAX_COUNT, Rules, Ticket};
 pub(crate) use self::routes::Route;
 pub(crate) use self::settle::Outcome;
+#[cfg(feature = "store")]
+pub(crate) use self::sharing::Fork;
 
 use self::ask::{Basis, Mark};
 use self::backoff::Backoff;
