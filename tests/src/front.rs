@@ -10,6 +10,10 @@ use crate::wire::{Request, Wire};
 ///
 /// Each value paces on its own, like a function with no `scope`: two values share no account.
 pub trait Front: Send + Sync + 'static {
+    /// A quick run of the simulations plays one row in this many. Front ends are thin layers over
+    /// the limiter, which plays them all.
+    const SAMPLE: usize = 4;
+
     /// A client that sends over `wire`. `periods` are the leading durations: none when bare.
     fn new(periods: &[Duration], wire: Wire) -> Self;
 
@@ -44,6 +48,8 @@ pub struct Direct {
 }
 
 impl Front for Direct {
+    const SAMPLE: usize = 1;
+
     fn new(periods: &[Duration], wire: Wire) -> Self {
         Self {
             limiter: limiter(periods),

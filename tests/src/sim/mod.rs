@@ -6,7 +6,8 @@
 //! | `SIM_SEEDS` | runs this many rounds (default 1), each with other seeds and other loads |
 //! | `SIM_TRACE` | prints what each row's calls came to, period by period |
 //!
-//! With `--nocapture`, every row's figures are printed.
+//! Without either of the first two, the `Limiter` plays every row and the other front ends a
+//! sample. With `--nocapture`, every row's figures are printed.
 
 mod report;
 mod run;

@@ -9,7 +9,7 @@ use super::run::{RIVAL_ROUTE, Record, run};
 use super::{Goal, Matrix, Scenario};
 use crate::front::Front;
 
-/// Runs every row through the front end `F` and prints the figures.
+/// Runs the rows through the front end `F` and prints the figures.
 ///
 /// # Panics
 ///
@@ -20,8 +20,10 @@ pub fn check<F: Front>(goal: Goal, rows: impl Fn(&mut Matrix) -> Vec<Scenario>) 
         rounds.parse().expect("SIM_SEEDS should be a number")
     });
     let wanted = env::var("SIM_ROWS").unwrap_or_default();
+    let quick = wanted.is_empty() && env::var_os("SIM_SEEDS").is_none();
     let rows: Vec<_> = (0..rounds)
         .flat_map(|round| rows(&mut Matrix { round, dealt: 0 }))
+        .step_by(if quick { F::SAMPLE } else { 1 })
         .filter(|scenario| wanted.split(',').all(|part| scenario.name().contains(part)))
         .map(|scenario| Row {
             name: scenario.name(),
