@@ -93,6 +93,8 @@ fn a_reset_is_read_in_every_form() {
         ("2026-01-01T01:05+01", "300s"),
         ("2026-01-01 00:01:30 UTC", "90s"),
         ("Thu, 01 Jan 2026 00:01:30 GMT", "90s"),
+        ("Thu, 01 Jan 2026 00:01:30 UTC", "90s"),
+        ("Thu, 01 Jan 2026 00:01:30 +0000", "90s"),
         ("Thursday, 01-Jan-26 00:01:30 GMT", "90s"),
         ("Thu Jan  1 00:01:30 2026", "90s"),
     ] {
@@ -156,6 +158,26 @@ fn malformed_counts_are_unknown_and_reported() {
     }
     check(429, &triple("-1", "-1", "0"), "refused; problem");
     check(200, &triple("5000.0", "2499.0", "5"), "2499/5000 reset 5s");
+}
+
+#[test]
+fn a_refusal_below_zero_is_an_exhausted_window() {
+    check(
+        429,
+        &triple("60", "-3", "5"),
+        "0/60 reset 5s; refused; problem",
+    );
+}
+
+#[test]
+fn retry_after_in_milliseconds_is_told_by_the_reset() {
+    let lines = |reset, wait| format!("{}\nRetry-After: {wait}", triple("5", "0", reset));
+    check(
+        429,
+        &lines("6.457", 6457),
+        "0/5 reset 6.457s; refused; wait 6.457s",
+    );
+    check(429, &lines("6", 6000), "0/5 reset 6s; refused; wait 6000s");
 }
 
 #[test]

@@ -29,7 +29,8 @@ fn named_headers_are_read_beside_detected_windows() {
     check(&own_names(), 200, own, "4/10 reset 7s");
     let both = format!("{own}\nX-RateLimit-Limit: 99\nX-RateLimit-Remaining: 98");
     check(&own_names(), 200, &both, "98/99; 4/10 reset 7s");
-    check(&own_names(), 200, "server: x", "problem");
+    check(&own_names(), 200, "server: x", "");
+    check(&own_names(), 200, "X-RateLimit-Limit: 99", "?/99; problem");
 }
 
 #[test]

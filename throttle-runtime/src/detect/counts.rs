@@ -15,6 +15,8 @@ use crate::reading::MAX_WINDOWS;
 pub(super) struct Count {
     pub(super) amount: Option<Decimal>,
     pub(super) period: Option<Duration>,
+    /// It is below zero, which is either "unknown" or an overdraft.
+    pub(super) negative: bool,
 }
 
 /// What the slash in `10/60` means.
@@ -53,7 +55,7 @@ impl Counts {
         for line in lines {
             if let Some(parser) = parser {
                 for number in parser.parse(line) {
-                    self.push(from_float(number), None);
+                    self.push(from_float(number), None, number < 0.0);
                 }
             } else {
                 self.read_line(line, &slash);
@@ -71,13 +73,14 @@ impl Counts {
     fn read_line(&mut self, line: &[u8], slash: &impl Fn() -> Slash) {
         let mut rest = line;
         loop {
+            let negative = matches!(rest, [b'-', b'1'..=b'9', ..]);
             let amount = Token::take(&mut rest, is_delimiter).decimal();
             let period = match rest {
                 [] | [b',', ..] => None,
                 [b'/', after @ ..] if separates(line, amount, after, slash()) => None,
                 _ => self.take_period(&mut rest),
             };
-            self.push(amount, period);
+            self.push(amount, period, negative);
             let [_, after @ ..] = rest else { return };
             if self.members.is_full() {
                 self.problem = Some(problem::TOO_MANY);
@@ -105,11 +108,16 @@ impl Counts {
     }
 
     #[inline]
-    fn push(&mut self, amount: Option<Decimal>, period: Option<Duration>) {
+    fn push(&mut self, amount: Option<Decimal>, period: Option<Duration>, negative: bool) {
         if amount.is_none() {
             self.problem = Some(problem::COUNT);
         }
-        if self.members.try_push(Count { amount, period }).is_err() {
+        let count = Count {
+            amount,
+            period,
+            negative,
+        };
+        if self.members.try_push(count).is_err() {
             self.problem = Some(problem::TOO_MANY);
         }
     }

@@ -9,7 +9,7 @@ use arrayvec::ArrayVec;
 
 use super::pass::{Pass, set_limit};
 use super::problem;
-use super::value::{Decimal, decimal, digest, parse_period, quoted_length};
+use super::value::{Decimal, decimal, digest, parse_period, unquoted_position};
 use super::value::{split, split_pair, unquote};
 use crate::reading::{Bucket, MAX_WINDOWS, Refill};
 use crate::{Dimension, WindowReading};
@@ -155,6 +155,23 @@ impl<'a> Item<'a> {
         })
     }
 
+    #[inline]
+    fn set(&mut self, key: Option<&[u8]>, value: &'a [u8], starts_member: bool) {
+        match (key, value) {
+            (Some(key), _) => {
+                if let Some(slot) = self.slot(key) {
+                    *slot = Some(value);
+                }
+            }
+            // Of `"fixed window";"api"`, the second is the name.
+            (None, [b'"', ..]) => self.name = Some(unquote(value)),
+            (None, _) if !starts_member => {}
+            (None, [b'0'..=b'9', ..]) => self.quota = Some(value),
+            (None, _) => self.name = Some(value),
+        }
+    }
+
+    #[inline]
     fn slot(&mut self, key: &[u8]) -> Option<&mut Option<&'a [u8]>> {
         Some(match key {
             b"q" | b"l" | b"limit" | b"total" => &mut self.quota,
@@ -174,27 +191,20 @@ impl<'a> Item<'a> {
 fn for_each_item<'a>(lines: &[&'a [u8]], mut each: impl FnMut(&Item<'a>)) {
     let mut item = Item::default();
     let mut begun = false;
-    for piece in lines.iter().flat_map(|line| pieces(line)) {
-        let ends_item = match piece.key {
-            Some(key) => item.slot(key).is_some_and(|slot| slot.is_some()),
-            None => true,
-        };
-        if begun && piece.starts_member && ends_item {
-            each(&item);
-            item = Item::default();
-        }
-        begun = true;
-        match (piece.key, piece.value) {
-            (Some(key), value) => {
-                if let Some(slot) = item.slot(key) {
-                    *slot = Some(value);
+    for mut rest in lines.iter().copied() {
+        let mut starts_member = true;
+        while !rest.is_empty() {
+            let (key, value) = take_pair(&mut rest);
+            if key.is_some() || !value.is_empty() {
+                let repeated = |key| item.slot(key).is_some_and(|slot| slot.is_some());
+                if begun && starts_member && key.is_none_or(repeated) {
+                    each(&item);
+                    item = Item::default();
                 }
+                begun = true;
+                item.set(key, value, starts_member);
             }
-            // Of `"fixed window";"api"`, the second is the name.
-            (None, name @ [b'"', ..]) => item.name = Some(unquote(name)),
-            (None, _) if !piece.starts_member => {}
-            (None, quota @ [b'0'..=b'9', ..]) => item.quota = Some(quota),
-            (None, name) => item.name = Some(name),
+            starts_member = rest.split_off_first() == Some(&b',');
         }
     }
     if begun {
@@ -202,44 +212,18 @@ fn for_each_item<'a>(lines: &[&'a [u8]], mut each: impl FnMut(&Item<'a>)) {
     }
 }
 
-/// The text between two separators: `key=value`, or a value alone.
-struct Piece<'a> {
-    key: Option<&'a [u8]>,
-    value: &'a [u8],
-    /// It follows a comma, not a semicolon.
-    starts_member: bool,
-}
-
-/// The pieces of a line that are not empty.
-fn pieces(line: &[u8]) -> impl Iterator<Item = Piece<'_>> {
-    let (mut start, mut after_comma) = (0, true);
-    std::iter::from_fn(move || {
-        while start < line.len() {
-            let (mut end, mut key) = (start, None);
-            while let Some(&byte) = line.get(end) {
-                match byte {
-                    b',' | b';' => break,
-                    b'"' => end += quoted_length(&line[end..]) - 1,
-                    b'=' if key.is_none() => {
-                        key = Some(line[start..end].trim_ascii());
-                        start = end + 1;
-                    }
-                    _ => {}
-                }
-                end += 1;
-            }
-            let piece = Piece {
-                key,
-                value: line[start..end].trim_ascii(),
-                starts_member: after_comma,
-            };
-            (start, after_comma) = (end + 1, line.get(end) == Some(&b','));
-            if key.is_some() || !piece.value.is_empty() {
-                return Some(piece);
-            }
-        }
-        None
-    })
+/// Takes `key=value`, or a value alone, and leaves the separator that ends it.
+#[inline]
+fn take_pair<'a>(rest: &mut &'a [u8]) -> (Option<&'a [u8]>, &'a [u8]) {
+    let (first, after) =
+        rest.split_at(unquoted_position(rest, |b| matches!(b, b',' | b';' | b'=')));
+    let [b'=', after @ ..] = after else {
+        *rest = after;
+        return (None, first.trim_ascii());
+    };
+    let (value, after) = after.split_at(unquoted_position(after, |b| matches!(b, b',' | b';')));
+    *rest = after;
+    (Some(first.trim_ascii()), value.trim_ascii())
 }
 
 /// Reads a value that may be absent. `None` if it is there and malformed.

@@ -1,11 +1,11 @@
 //! One pass over the headers, which sorts the lines that matter into families.
 
-use std::{mem, ptr};
+use std::ptr;
 
 use arrayvec::ArrayVec;
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::builder::Named;
+use super::builder::{Layout, Named};
 use super::name::{Family, Name, Role};
 use super::{memo, problem};
 
@@ -26,6 +26,10 @@ pub(super) struct Gathered<'a> {
     pub(super) general: Slots,
     /// The family of the headers that the user or a profile named.
     named: Option<u32>,
+    named_lines: [Span; 3],
+    previous: Option<&'a HeaderName>,
+    /// Some header came in several lines.
+    repeats: bool,
     pub(super) problem: Option<&'static str>,
 }
 
@@ -85,6 +89,9 @@ impl<'a> Gathered<'a> {
             groups: ArrayVec::new(),
             general: Slots::default(),
             named: None,
+            named_lines: Default::default(),
+            previous: None,
+            repeats: false,
             problem: None,
         }
     }
@@ -94,36 +101,20 @@ impl<'a> Gathered<'a> {
         let length_bit = |name: &str| 1_u64 << (name.len() % 64);
         let lengths = names.iter().flatten().map(|n| length_bit(n.name.as_str()));
         let named_lengths = lengths.fold(0, |all, length| all | length);
-        let mut named = [Span::default(); 3];
-        let (mut previous, mut repeats, mut spare) = (ptr::null(), false, None);
+        let mut spare = None;
         for (name, value) in headers {
             let text = name.as_str();
             let meaning = memo::meaning(text, &mut spare);
-            let is = |named: &Option<&Named>| named.is_some_and(|named| named.name == name);
-            let is_named = named_lengths & length_bit(text) != 0 && names.iter().any(is);
-            if meaning.is_none() && !is_named {
-                continue;
-            }
-            let general = meaning.is_some_and(|meaning| !meaning.role.is_of_window());
-            let Some(line) = self.push_line(value, general) else {
-                continue;
-            };
-            // The lines of one header come together, and share one name.
-            let repeat = ptr::eq(name, mem::replace(&mut previous, name));
-            repeats |= repeat;
-            if let Some(meaning) = meaning {
-                self.add(meaning, line, repeat);
-            }
-            if is_named {
-                for (span, name) in named.iter_mut().zip(names).filter(|(_, name)| is(name)) {
-                    span.extend(line, repeat, name.is_some_and(|name| name.millis));
-                }
+            if named_lengths & length_bit(text) != 0 {
+                self.take_if_named(name, value, meaning, names);
+            } else if meaning.is_some() {
+                self.take(name, value, meaning);
             }
         }
         if named_lengths != 0 {
-            self.adopt(names, named);
+            self.adopt(names);
         }
-        if repeats {
+        if self.repeats {
             self.drop_echoes();
         }
     }
@@ -142,17 +133,48 @@ impl<'a> Gathered<'a> {
             .or(only)
     }
 
-    #[inline]
-    fn add(&mut self, name: &Name, line: u8, repeat: bool) {
-        let slots = if name.role.is_of_window() {
-            let Some(group) = self.group_of(&name.family) else {
-                return;
+    /// Keeps a line. Gives its index, and whether it follows another line of its header.
+    fn take(
+        &mut self,
+        name: &'a HeaderName,
+        value: &'a HeaderValue,
+        meaning: Option<&Name>,
+    ) -> Option<(u8, bool)> {
+        let general = meaning.is_some_and(|meaning| !meaning.role.is_of_window());
+        let line = self.push_line(value, general)?;
+        // The lines of one header come together, and share one name.
+        let repeat = (self.previous.replace(name)).is_some_and(|last| ptr::eq(last, name));
+        self.repeats |= repeat;
+        if let Some(meaning) = meaning {
+            let slots = if general {
+                &mut self.general
+            } else {
+                let group = self.group_of(&meaning.family)?;
+                &mut self.groups[group].slots
             };
-            &mut self.groups[group].slots
-        } else {
-            &mut self.general
-        };
-        slots.0[name.role as usize].extend(line, repeat, name.millis);
+            slots.0[meaning.role as usize].extend(line, repeat, meaning.millis);
+        }
+        Some((line, repeat))
+    }
+
+    #[inline(never)]
+    fn take_if_named(
+        &mut self,
+        name: &'a HeaderName,
+        value: &'a HeaderValue,
+        meaning: Option<&Name>,
+        names: &Names<'_>,
+    ) {
+        let is = |which: usize| names[which].is_some_and(|named| named.name == name);
+        let matches = [is(Layout::LIMIT), is(Layout::REMAINING), is(Layout::RESET)];
+        if (meaning.is_some() || matches != [false; 3])
+            && let Some((line, repeat)) = self.take(name, value, meaning)
+        {
+            for which in (0..3).filter(|&which| matches[which]) {
+                let millis = names[which].is_some_and(|named| named.millis);
+                self.named_lines[which].extend(line, repeat, millis);
+            }
+        }
     }
 
     #[inline]
@@ -191,9 +213,13 @@ impl<'a> Gathered<'a> {
     }
 
     /// Puts the named headers in the place of the detected ones that they stand for.
-    fn adopt(&mut self, names: &Names<'_>, spans: [Span; 3]) {
+    fn adopt(&mut self, names: &Names<'_>) {
+        let spans = self.named_lines;
         if spans.iter().all(|span| span.length == 0) {
-            self.problem.get_or_insert(problem::NAMED_MISSING);
+            // Beside other rate-limit headers, the likely cause is a misspelt name.
+            if !self.groups.is_empty() {
+                self.problem.get_or_insert(problem::NAMED_MISSING);
+            }
             return;
         }
         let Some(group) = self.home_of(names) else {

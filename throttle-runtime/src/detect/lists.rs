@@ -89,7 +89,11 @@ impl Pass<'_> {
         let parallel = states.len() == windows.len();
         let mut placed = true;
         for (position, state) in states.iter().enumerate() {
-            let Some(amount) = state.amount else {
+            // Where a call fails against a real limit, a count below zero is an overdraft.
+            let overdrawn = state.negative
+                && !(used || self.reading.success)
+                && windows.get(position).is_some_and(|w| w.limit.is_some());
+            let Some(amount) = state.amount.or(overdrawn.then_some(Decimal::ZERO)) else {
                 continue;
             };
             let fits = |window: &WindowReading| {

@@ -88,7 +88,8 @@ impl Key {
 
     #[inline]
     fn slot(&self) -> usize {
-        let mixed = self.ends[0].rotate_left(29) ^ self.ends[3] ^ self.length as u64;
+        let [first, second, _, last] = self.ends;
+        let mixed = first.rotate_left(29) ^ second ^ last.rotate_left(13);
         (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize
     }
 }

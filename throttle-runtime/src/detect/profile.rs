@@ -35,11 +35,13 @@ pub struct Profile {
     /// In lower case, without the leading `*.`.
     pub(super) host: String,
     subdomains: bool,
+    /// The [`ending`] of `host`, which rules out most others in one comparison.
+    ending: Option<u64>,
     pub(super) layout: Layout,
     pub(super) assumed: Vec<(Applies, Duration)>,
     pub(super) refusal_statuses: Vec<StatusCode>,
     pub(super) limit_per_seconds: bool,
-    token_bucket: bool,
+    refill: Refill,
     resets_rounded_down: bool,
     rounding: u16,
 }
@@ -61,12 +63,13 @@ impl Profile {
         let domain = host.strip_prefix("*.").or((host == "*").then_some(""));
         Self {
             host: domain.unwrap_or(host).to_ascii_lowercase(),
+            ending: ending(domain.unwrap_or(host).as_bytes()),
             subdomains: domain.is_some(),
             layout: Layout::default(),
             assumed: Vec::new(),
             refusal_statuses: Vec::new(),
             limit_per_seconds: false,
-            token_bucket: false,
+            refill: Refill::Unknown,
             resets_rounded_down: false,
             rounding: 0,
         }
@@ -116,7 +119,7 @@ impl Profile {
 
     /// Quota comes back continuously, and the reset is the time until all of it has.
     pub fn token_bucket(mut self) -> Self {
-        self.token_bucket = true;
+        self.refill = Refill::Continuous;
         self
     }
 
@@ -140,13 +143,19 @@ impl Profile {
     /// The first of the user's profiles that is for this host, else a built-in one.
     #[inline]
     pub(super) fn find<'a>(own: &'a [Self], host: Option<&str>) -> Option<&'a Self> {
+        if own.is_empty() && host.is_none() {
+            return None;
+        }
         let name = host.unwrap_or_default().as_bytes();
         let name = name.strip_suffix(b".").unwrap_or(name);
-        let first = |profiles: &'a [Self]| profiles.iter().find(|profile| profile.is_for(name));
-        first(own).or_else(|| host.and_then(|_| first(&*BUILT_IN)))
+        let ending = ending(name);
+        let first = |profiles: &'a [Self]| {
+            let mut profiles = profiles.iter();
+            profiles.find(|p| (p.ending == ending || p.ending.is_none()) && p.is_for(name))
+        };
+        first(own).or_else(|| first(&*BUILT_IN))
     }
 
-    #[inline]
     fn is_for(&self, host: &[u8]) -> bool {
         let Some(split) = host.len().checked_sub(self.host.len()) else {
             return false;
@@ -154,7 +163,9 @@ impl Profile {
         let (below, domain) = host.split_at(split);
         let aligned =
             below.is_empty() || (self.subdomains && (domain.is_empty() || below.ends_with(b".")));
-        aligned && domain.eq_ignore_ascii_case(self.host.as_bytes())
+        // Hosts nearly always come in lower case, and that comparison is the quicker.
+        let own = self.host.as_bytes();
+        aligned && (domain == own || domain.eq_ignore_ascii_case(own))
     }
 
     /// Adds what this profile knows to the window listed at `position`.
@@ -168,10 +179,15 @@ impl Profile {
         window.assumed_period = assumed.map(|&(_, period)| period);
         window.reset_form.rounded_down = self.resets_rounded_down;
         window.rounding = window.rounding.max(self.rounding);
-        if self.token_bucket {
-            window.refill = Refill::Continuous;
+        if self.refill != Refill::Unknown {
+            window.refill = self.refill;
         }
     }
+}
+
+/// The last eight bytes of a host, the same in any letter case.
+fn ending(host: &[u8]) -> Option<u64> {
+    Some(u64::from_le_bytes(*host.last_chunk()?) | u64::from_le_bytes([0x20; 8]))
 }
 
 static BUILT_IN: LazyLock<[Profile; 12]> = LazyLock::new(|| {

@@ -24,7 +24,7 @@ impl Pass<'_> {
         if !certain && !possible && status != StatusCode::SERVICE_UNAVAILABLE {
             return;
         }
-        let stated = self.retry_after();
+        let stated = self.retry_after().map(|wait| self.in_its_unit(wait));
         let refused =
             certain || possible && (stated.is_some() || self.reading.windows.iter().any(exhausted));
         self.reading.refused = refused;
@@ -38,6 +38,19 @@ impl Pass<'_> {
         let waits = roles.map(|role| self.longest_wait(role));
         let mut waits = waits.into_iter().flatten();
         waits.clone().find(|wait| !wait.is_zero()).or(waits.next())
+    }
+
+    /// Discord's older API gives `Retry-After` in milliseconds, which shows as the very digits of
+    /// an exhausted window's fractional reset.
+    fn in_its_unit(&self, wait: Duration) -> Duration {
+        let windows = self.reading.windows.iter();
+        let mut fractional = windows.filter(|w| exhausted(w) && !w.reset_form.whole_seconds);
+        let as_millis = wait / 1000;
+        if wait.as_secs() > 1000 && fractional.any(|w| w.reset_in == Some(as_millis)) {
+            as_millis
+        } else {
+            wait
+        }
     }
 
     fn longest_wait(&mut self, role: Role) -> Option<Duration> {

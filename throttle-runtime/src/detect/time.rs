@@ -1,6 +1,6 @@
 //! Resets and waits: delays, Unix times and dates, measured against the server's clock.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use arrayvec::ArrayString;
@@ -156,25 +156,32 @@ impl<'a> Clock<'a> {
 fn date(line: &[u8]) -> Option<u64> {
     const LENGTH: usize = "Thu, 01 Jan 2026 00:00:00 GMT".len();
     thread_local! {
-        static LAST: Cell<([u8; LENGTH], Option<u64>)> = const { Cell::new(([0; LENGTH], None)) };
+        static LAST: RefCell<([u8; LENGTH], Option<u64>)> = const { RefCell::new(([0; LENGTH], None)) };
     }
     let parse = || http_date(line).map(|time| time.as_secs());
-    let Ok(text) = <[u8; LENGTH]>::try_from(line) else {
+    let Ok(text) = <&[u8; LENGTH]>::try_from(line) else {
         return parse();
     };
-    let (last, mut seconds) = LAST.get();
-    if last != text {
-        seconds = parse();
-        LAST.set((text, seconds));
-    }
-    seconds
+    LAST.with_borrow_mut(|last| {
+        if last.0 != *text {
+            *last = (*text, parse());
+        }
+        last.1
+    })
 }
 
-/// The first date in `text`, where a proxy may have joined two.
+/// The first date in `text`, where a proxy may have joined two. Go and PHP servers write the zone
+/// as `UTC` or `+0000`.
 fn http_date(text: &[u8]) -> Option<Duration> {
-    let zone = text.array_windows().position(|three| three == b"GMT");
-    let text = str::from_utf8(zone.map_or(text, |at| &text[..at + 3])).ok()?;
-    since_epoch(httpdate::parse_http_date(text.trim_ascii()).ok()?)
+    let text = str::from_utf8(text).ok()?.trim_ascii();
+    let zoned = [" GMT", " UTC", " +0000"]
+        .iter()
+        .find_map(|zone| text.split_once(zone));
+    let mut date = ArrayString::<40>::from(zoned.map_or(text, |(date, _)| date)).ok()?;
+    if zoned.is_some() {
+        date.try_push_str(" GMT").ok()?;
+    }
+    since_epoch(httpdate::parse_http_date(&date).ok()?)
 }
 
 /// humantime reads the time of day with its seconds, so those are supplied and the offset is

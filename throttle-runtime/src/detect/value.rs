@@ -22,8 +22,10 @@ pub(super) fn integer(text: &[u8]) -> Option<u64> {
 #[inline]
 fn leading_integer(text: &[u8]) -> Option<(u64, &[u8])> {
     let (mut number, mut rest) = (0_u64, text);
-    while let [digit @ b'0'..=b'9', after @ ..] = rest {
-        number = number.wrapping_mul(10).wrapping_add((digit - b'0').into());
+    while let [byte, after @ ..] = rest
+        && let digit @ ..10 = u64::from(*byte).wrapping_sub(b'0'.into())
+    {
+        number = number.wrapping_mul(10).wrapping_add(digit);
         rest = after;
     }
     // Nineteen digits cannot have wrapped.
@@ -149,7 +151,7 @@ pub(super) fn unquoted_position(text: &[u8], is_separator: impl Fn(u8) -> bool) 
 
 /// The length of the quoted string that starts `text`, which is all of it if it is not closed.
 #[inline]
-pub(super) fn quoted_length(text: &[u8]) -> usize {
+fn quoted_length(text: &[u8]) -> usize {
     let mut at = 1;
     while let Some(&byte) = text.get(at) {
         match byte {
