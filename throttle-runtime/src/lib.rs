@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod account;
+#[cfg(any(feature = "middleware", feature = "tower"))]
+mod adapters;
 mod config_error;
 mod detect;
 mod dimension;
@@ -12,7 +14,13 @@ mod limiter;
 mod reading;
 mod response;
 mod status;
+#[cfg(feature = "metrics")]
+mod telemetry;
 
+#[cfg(any(feature = "middleware", feature = "tower"))]
+pub use adapters::RequestOptions;
+#[cfg(feature = "tower")]
+pub use adapters::tower;
 pub use config_error::ConfigError;
 pub use detect::{Detector, DetectorBuilder, Parsed, Profile};
 pub use dimension::Dimension;

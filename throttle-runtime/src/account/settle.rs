@@ -2,7 +2,7 @@
 
 use super::ask::{Ask, Basis, MAX_COUNT, Mark, Rules, Ticket};
 use super::flights::LANDING;
-use super::routes::Buckets;
+use super::routes::Routes;
 use super::time::{Span, span};
 use super::window::{Reply, Source, Window};
 use super::{Account, MAX_WINDOWS};
@@ -42,7 +42,8 @@ impl Account {
             &stranger
         };
         if let Outcome::Replied(reading) = outcome {
-            self.read(ticket, ask, reading, rules);
+            let local = ask.route.and_then(|route| route.localise(reading));
+            self.read(ticket, ask, local.as_deref().unwrap_or(reading), rules);
         }
     }
 
@@ -131,7 +132,11 @@ impl Account {
                     index
                 }
                 None if self.windows.len() < MAX_WINDOWS => {
-                    let others = self.calls.saturating_sub(ticket.landed + 1);
+                    let mut others = self.calls.saturating_sub(ticket.landed + 1);
+                    // Calls to known routes are in other buckets, so only later scouts count.
+                    if ticket.scout && announced.bucket.is_some() && self.routes().is_some() {
+                        others = others.min(round_trip / LANDING);
+                    }
                     let window =
                         Window::announced(self.next_window, &reply, others, rules.default_window);
                     self.next_window += 1;
@@ -225,12 +230,14 @@ impl Account {
         let Some(route) = ask.route else {
             return;
         };
-        let buckets: Buckets = reading.windows.iter().filter_map(|w| w.bucket).collect();
-        let routed = self.rare.as_ref().is_some_and(|rare| rare.routes.is_some());
-        if !buckets.is_empty() || (routed && reading.success && !reading.cached) {
+        if self.routes().is_some() || reading.windows.iter().any(|w| w.bucket.is_some()) {
             let routes = &mut self.rare.get_or_insert_default().routes;
-            routes.get_or_insert_default().learn(route, &buckets);
+            routes.get_or_insert_default().learn(route, reading);
         }
+    }
+
+    fn routes(&self) -> Option<&Routes> {
+        self.rare.as_ref()?.routes.as_ref()
     }
 
     /// Deals with the windows that a reply did not mention, and with those that it added after
@@ -242,6 +249,7 @@ impl Account {
         let conclusive = reading.success && !reading.cached && reading.problem.is_none();
         let crowded = self.windows.len() >= MAX_WINDOWS;
         let now = self.now;
+        let before = self.windows.len();
         let mut position = 0..;
         self.windows.retain(|window| {
             let mentioned = position
@@ -262,6 +270,11 @@ impl Account {
                 _ => true,
             }
         });
+        if (crowded || self.windows.len() < before)
+            && let Some(routes) = self.rare.as_mut().and_then(|rare| rare.routes.as_mut())
+        {
+            routes.retain(|bucket| self.windows.iter().any(|w| w.bucket == Some(bucket)));
+        }
     }
 }
 

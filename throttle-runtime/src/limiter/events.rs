@@ -1,4 +1,4 @@
-//! What the limiter tells the outside: log events, by scope and never by identity.
+//! What the limiter tells the outside: log events and metrics, by scope and never by identity.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +23,11 @@ macro_rules! log_either {
 
 /// A call has its permit, after `waited`.
 #[inline]
-pub(super) fn admitted(_scope: &str, _waited: Duration) {}
+#[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
+pub(super) fn admitted(scope: &str, waited: Duration) {
+    #[cfg(feature = "metrics")]
+    crate::telemetry::admitted(scope, waited);
+}
 
 /// A call is about to sleep.
 pub(super) fn waiting(wait: &Wait) {
@@ -51,6 +55,8 @@ pub(super) struct Report {
     pause: Option<Duration>,
     problem: Option<&'static str>,
     first_problem: bool,
+    #[cfg(feature = "metrics")]
+    remaining: crate::telemetry::Remaining,
 }
 
 impl Report {
@@ -61,17 +67,22 @@ impl Report {
             && !reading.cached
             && entry.account.expects_headers();
         let problem = (reading.problem).or(missing.then_some("the rate-limit headers are missing"));
-        (problem.is_some() || reading.refused || reading.retry_after.is_some()).then(|| Self {
+        let notable = problem.is_some() || reading.refused || reading.retry_after.is_some();
+        (notable || cfg!(feature = "metrics")).then(|| Self {
             scope: Arc::clone(&entry.scope),
             refused: reading.refused,
-            pause: entry.account.paused_for().filter(|_| !reading.success),
+            pause: (entry.account.paused_for()).filter(|_| notable && !reading.success),
             problem,
             first_problem: problem.is_some() && !std::mem::replace(&mut entry.warned, true),
+            #[cfg(feature = "metrics")]
+            remaining: crate::telemetry::Remaining::of(reading),
         })
     }
 
-    #[cold]
+    #[cfg_attr(not(feature = "metrics"), cold)]
     pub(super) fn emit(self) {
+        #[cfg(feature = "metrics")]
+        crate::telemetry::replied(&self.scope, self.refused, &self.remaining);
         let scope = &*self.scope;
         if let Some(problem) = self.problem {
             log_either!(
