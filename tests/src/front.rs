@@ -26,6 +26,8 @@ pub trait Front: Send + Sync + 'static {
 macro_rules! test_each_front {
     ($($(#[$attribute:meta])* $name:ident),+ $(,)?) => {
         $crate::test_each_front!(@one limiter, $crate::front::Direct, $($(#[$attribute])* $name),+);
+        $crate::test_each_front!(@one middleware, $crate::adapters::Middleware, $($(#[$attribute])* $name),+);
+        $crate::test_each_front!(@one layer, $crate::adapters::Layered, $($(#[$attribute])* $name),+);
     };
     (@one $module:ident, $front:ty, $($(#[$attribute:meta])* $name:ident),+) => {
         mod $module {

@@ -1,5 +1,6 @@
 //! What the test binaries and benchmarks share.
 
+pub mod adapters;
 pub mod front;
 pub mod real_server;
 pub mod sim;

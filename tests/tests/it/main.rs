@@ -1,3 +1,4 @@
 //! Integration tests, one module for each subject.
 
+mod adapters;
 mod real_servers;
