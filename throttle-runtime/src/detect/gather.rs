@@ -40,10 +40,10 @@ pub(super) struct Group {
 }
 
 /// Where the lines of each role are.
-#[derive(Default)]
 pub(super) struct Slots([Span; Role::COUNT]);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
+#[repr(align(4))]
 struct Span {
     start: u8,
     length: u8,
@@ -53,7 +53,20 @@ struct Span {
 /// The limit, remaining and reset headers that the user or a profile named.
 type Names<'a> = [Option<&'a Named>; 3];
 
+impl Group {
+    const EMPTY: Self = Self {
+        family: Family::PLAIN,
+        slots: Slots::EMPTY,
+    };
+}
+
 impl Span {
+    const EMPTY: Self = Self {
+        start: 0,
+        length: 0,
+        millis: false,
+    };
+
     /// Adds a line, unless the span is that of another header with the same meaning.
     #[inline]
     fn extend(&mut self, line: u8, repeat: bool, millis: bool) {
@@ -70,6 +83,8 @@ impl Span {
 }
 
 impl Slots {
+    const EMPTY: Self = Self([Span::EMPTY; Role::COUNT]);
+
     #[inline]
     pub(super) fn has(&self, role: Role) -> bool {
         self.0[role as usize].length > 0
@@ -87,9 +102,9 @@ impl<'a> Gathered<'a> {
         Self {
             lines: ArrayVec::new(),
             groups: ArrayVec::new(),
-            general: Slots::default(),
+            general: Slots::EMPTY,
             named: None,
-            named_lines: Default::default(),
+            named_lines: [Span::EMPTY; 3],
             previous: None,
             repeats: false,
             problem: None,
@@ -199,10 +214,9 @@ impl<'a> Gathered<'a> {
                     self.problem = Some(problem::TOO_MANY);
                     return None;
                 }
-                self.groups.push(Group {
-                    family: *family,
-                    slots: Slots::default(),
-                });
+                // Filled in place: a copy of fields that were just written stalls the processor.
+                self.groups.push(Group::EMPTY);
+                self.groups.last_mut()?.family = *family;
                 Some(self.groups.len() - 1)
             })
     }
@@ -274,6 +288,8 @@ impl<'a> Gathered<'a> {
 
 #[inline]
 fn lines_of<'l, 'a>(lines: &'l [&'a [u8]], span: Span) -> &'l [&'a [u8]] {
-    let start = usize::from(span.start);
-    &lines[start..start + usize::from(span.length)]
+    match (usize::from(span.start), usize::from(span.length)) {
+        (_, 0) => &[],
+        (start, length) => &lines[start..start + length],
+    }
 }

@@ -175,3 +175,105 @@ impl Detector {
         pass.reading.date = pass.clock.date_used();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::UNIX_EPOCH;
+
+    use super::*;
+
+    fn read(host: Option<&str>, lines: &[&str]) -> Reading {
+        let lines = lines.iter().map(|line| line.split_once(": ").unwrap());
+        let headers = lines.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let (detector, mut reading) = (Detector::default(), Reading::default());
+        let now = || -> SystemTime { panic!("the clock was read") };
+        let headers: Vec<(HeaderName, _)> = headers.collect();
+        detector.read_into(
+            &mut reading,
+            StatusCode::OK,
+            &headers.into_iter().collect(),
+            host,
+            now,
+        );
+        reading
+    }
+
+    #[test]
+    fn a_time_is_measured_against_date_without_reading_the_clock() {
+        let date = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(1_767_225_601));
+        let date = format!("date: {date}");
+        let with_reset = |reset| read(None, &[&date, "ratelimit-remaining: 1", reset]);
+
+        let absolute = with_reset("ratelimit-reset: 1767225661");
+        let form = absolute.windows[0].reset_form;
+        assert_eq!(absolute.date, Some(1_767_225_601));
+        assert!(form.from_date && form.whole_seconds);
+
+        let relative = with_reset("ratelimit-reset: 1.5");
+        let form = relative.windows[0].reset_form;
+        assert_eq!(relative.date, None);
+        assert!(!form.from_date && !form.whole_seconds);
+    }
+
+    #[test]
+    fn names_and_profiles_show_token_buckets() {
+        let refill = |host, lines: &[&str]| read(host, lines).windows[0].refill;
+        let tokens = "x-ratelimit-limit-tokens: 9";
+        let openai = refill(None, &[tokens, "x-ratelimit-reset-tokens: 1s"]);
+        let azure = refill(None, &[tokens, "x-ratelimit-reset-tokens: 1"]);
+        let twitch = refill(Some("api.twitch.tv"), &["ratelimit-limit: 9"]);
+        assert_eq!(
+            [openai, azure, twitch],
+            [Refill::Continuous, Refill::Unknown, Refill::Continuous]
+        );
+
+        for (unit, rounding) in [("requests", 0), ("input-tokens", 500)] {
+            let window = read(None, &[&format!("anthropic-ratelimit-{unit}-limit: 9")]).windows[0];
+            assert_eq!(
+                (window.refill, window.rounding),
+                (Refill::EachMinute, rounding)
+            );
+        }
+    }
+
+    #[test]
+    fn a_window_keeps_its_family_whichever_one_the_plain_headers_repeat() {
+        let families = |plain| {
+            let lines = [
+                plain,
+                "x-ratelimit-limit-second: 5",
+                "x-ratelimit-limit-minute: 90",
+            ];
+            let reading = read(None, &lines);
+            reading.windows.iter().map(|w| w.family).collect::<Vec<_>>()
+        };
+        assert_eq!(families("ratelimit-limit: 5").len(), 2);
+        assert_eq!(
+            families("ratelimit-limit: 5"),
+            families("ratelimit-limit: 90")
+        );
+    }
+
+    #[test]
+    fn windows_of_one_period_get_families_of_their_own() {
+        for lines in [
+            ["x-app-rate-limit: 20:1", "x-method-rate-limit: 20:1"],
+            ["x-ratelimit-limit-hour: 10", "x-ratelimit-limit-hour: 500"],
+        ] {
+            let reading = read(None, &lines);
+            assert_ne!(reading.windows[0].family, reading.windows[1].family);
+        }
+    }
+
+    #[test]
+    fn the_servers_name_for_a_bucket_is_kept() {
+        let bucket = |lines: &[&str]| read(None, lines).windows[0].bucket;
+        let search = Some(value::digest(b"search"));
+        assert_eq!(
+            bucket(&["x-ratelimit-limit: 9", "x-ratelimit-resource: search"]),
+            search
+        );
+        assert_eq!(bucket(&["ratelimit: \"search\";r=1"]), search);
+        assert_eq!(bucket(&["x-ratelimit-limit: 9"]), None);
+    }
+}

@@ -10,7 +10,7 @@ use super::time::Clock;
 use super::value::{Decimal, digest, from_float, period};
 use super::{DetectorBuilder, Profile, problem};
 use crate::reading::Refill;
-use crate::{Reading, WindowReading};
+use crate::{Dimension, Reading, WindowReading};
 
 /// The reading of one response, under way.
 pub(super) struct Pass<'a> {
@@ -51,17 +51,17 @@ impl<'a> Pass<'a> {
             self.note(problem::TOO_MANY);
             return None;
         }
-        self.reading.windows.push(WindowReading {
-            family: self.family.id,
-            period: self.family.period,
-            rounding: self.family.rounding,
-            refill: match self.family.refill {
-                Refill::Continuous => Refill::Unknown,
-                refill => refill,
-            },
-            ..WindowReading::new(self.family.dimension)
-        });
-        self.reading.windows.last_mut()
+        let windows = &mut self.reading.windows;
+        windows.push(const { WindowReading::new(Dimension::REQUESTS) });
+        let window = windows.last_mut()?;
+        window.dimension = self.family.dimension;
+        window.family = self.family.id;
+        window.period = self.family.period;
+        window.rounding = self.family.rounding;
+        if self.family.refill == Refill::EachMinute {
+            window.refill = Refill::EachMinute;
+        }
+        Some(window)
     }
 
     pub(super) fn keep_stray(&mut self, reset: Duration) {
