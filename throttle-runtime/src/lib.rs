@@ -2,6 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
 mod account;
 #[cfg(any(feature = "middleware", feature = "tower"))]
 mod adapters;
@@ -17,6 +20,7 @@ mod status;
 #[cfg(feature = "metrics")]
 mod telemetry;
 
+pub use __private::units::DurationUnits;
 #[cfg(any(feature = "middleware", feature = "tower"))]
 pub use adapters::RequestOptions;
 #[cfg(feature = "tower")]
@@ -32,3 +36,5 @@ pub use reading::{Confidence, Reading, WindowReading};
 pub use response::HttpResponse;
 pub use status::{Status, WindowStatus};
 pub use std::time::Duration;
+#[doc = include_str!("private/throttle.md")]
+pub use throttle_macros::throttle;

@@ -1,4 +1,5 @@
 //! Integration tests, one module for each subject.
 
 mod adapters;
+mod attribute;
 mod real_servers;

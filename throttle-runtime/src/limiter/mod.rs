@@ -4,6 +4,7 @@ mod builder;
 mod call;
 mod clock;
 mod control;
+mod detached;
 mod events;
 mod limits;
 mod pending;
@@ -18,6 +19,7 @@ use std::sync::{Arc, LazyLock};
 
 pub use self::builder::LimiterBuilder;
 pub use self::call::{Amount, Call};
+pub(crate) use self::detached::Detached;
 pub use self::pending::Pending;
 pub use self::permit::{Permit, Settled};
 

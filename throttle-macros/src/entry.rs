@@ -1,0 +1,197 @@
+//! Turns the options into the first statement of the function.
+//!
+//! ```text
+//! let entry = {
+//!     static SITE: Site = Site::new(|| settings);
+//!     SITE.enter(limiter, scope, [cost(dimension, amount)], &identity)
+//! };
+//! ```
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, ExprClosure, Ident, Pat, ReturnType};
+
+use crate::check::store_feature;
+use crate::options::{Named, OnMaxBlock, Options};
+use crate::syntax::{any_token, at, bare, grouped, has_word, hidden, is_static, string_literal};
+
+/// The variable that holds what the options came to on this call.
+pub fn name() -> Ident {
+    hidden("entry")
+}
+
+pub fn statement(options: &Options) -> TokenStream {
+    let private = options.private();
+    let entry = name();
+    let [limiter_name, scope_name, costs_name] = ["limiter", "scope", "costs"].map(hidden);
+    let settings = settings(options);
+    let limiter = optional(
+        options.limiter.as_ref().map(|expr| limiter(expr, &private)),
+        &private,
+    );
+    let scope = optional(
+        options.scope.as_ref().map(|expr| scope(expr, &private)),
+        &private,
+    );
+    let (borrows, identity) = identity(options.identity.as_ref());
+    let costs = options.costs.iter().map(|named| cost(named, &private));
+
+    // A `static` cannot see the arguments or the generics, so the settings cannot either.
+    quote! {
+        let #entry = {
+            static __THROTTLE_SITE: #private::Site = #private::Site::new(|| { #settings });
+            let #limiter_name = #limiter;
+            let #scope_name = #scope;
+            let #costs_name = [#(#costs),*];
+            #borrows
+            __THROTTLE_SITE.enter(#limiter_name, #scope_name, #costs_name, #identity)
+        };
+    }
+}
+
+fn settings(options: &Options) -> TokenStream {
+    let private = options.private();
+    let windows = &options.windows;
+    let windows = (!windows.is_empty()).then(|| {
+        let windows = windows.iter().map(
+            |window| quote_spanned!(at(window)=> #private::identity::<#private::Duration>(#window)),
+        );
+        quote!(.windows([#(#windows),*]))
+    });
+    let named = options
+        .settings
+        .iter()
+        .map(|Named { name, value }| quote!(.#name(#value)));
+    let limiter = options
+        .limiter
+        .is_none()
+        .then(|| quote!(.limiter(#private::Limiter::builder() #windows #(#named)*)));
+    let max_block = options.max_block.iter();
+    let retries = options.retries.iter();
+    let gives_up = !matches!(options.on_max_block, OnMaxBlock::Wait);
+    let store_check = options
+        .settings
+        .iter()
+        .filter_map(|named| store_check(named, &private));
+
+    // The standard library may one day have a `Duration::SECOND` of its own, with this value.
+    let may_collide = options
+        .evaluated_once()
+        .any(|expr| has_word(expr, "SECOND"));
+    let allow = may_collide.then(|| quote!(#[allow(unstable_name_collisions)]));
+    let settings = hidden("settings");
+    quote! {
+        use #private::DurationUnits as _;
+        #(#store_check)*
+        #allow
+        let #settings = #private::Settings::new(|| (), #gives_up)
+            #limiter #(.max_block(#max_block))* #(.retries(#retries))*;
+        #settings
+    }
+}
+
+/// An error that the runtime lets through only if the store's feature is off.
+fn store_check(Named { name, value }: &Named, private: &TokenStream) -> Option<TokenStream> {
+    let url = string_literal(value).filter(|_| name == "store")?;
+    let feature = store_feature(&url.value())?;
+    let message = format!(
+        "this store needs a feature: add `features = [\"{feature}\"]` to throttle-runtime in Cargo.toml"
+    );
+    let error = syn::Error::new(url.span(), message).into_compile_error();
+    let unless_enabled = hidden(&format!("unless_{feature}"));
+    Some(quote!(#private::#unless_enabled! { #error }))
+}
+
+fn optional(value: Option<TokenStream>, private: &TokenStream) -> TokenStream {
+    value.map_or_else(
+        || quote!(#private::None),
+        |value| quote!(#private::Some(#value)),
+    )
+}
+
+/// Anything but a static is cloned, so that the body is free to move or change its source.
+fn limiter(expr: &Expr, private: &TokenStream) -> TokenStream {
+    let value = grouped(expr);
+    if is_static(expr) {
+        quote_spanned!(at(expr)=> #private::Cow::<#private::Limiter>::Borrowed(&#value))
+    } else {
+        quote_spanned!(at(expr)=> #private::owned_limiter(&#value))
+    }
+}
+
+fn scope(expr: &Expr, private: &TokenStream) -> TokenStream {
+    let value = grouped(expr);
+    if string_literal(expr).is_some() {
+        quote!(#private::Cow::Borrowed(#expr))
+    } else if is_static(expr) {
+        quote_spanned!(at(expr)=> #private::constant_scope(&#value))
+    } else {
+        quote_spanned!(at(expr)=> #private::owned_scope(&#value))
+    }
+}
+
+/// The statements that bind a closure's parameters, and the identity as a borrow.
+fn identity(expr: Option<&Expr>) -> (TokenStream, TokenStream) {
+    match expr.map(bare) {
+        None => (TokenStream::new(), quote!("global")),
+        Some(Expr::Closure(closure)) => {
+            let borrows = closure.inputs.iter().map(borrow_argument).collect();
+            (borrows, closure_value(closure))
+        }
+        Some(expr) => (TokenStream::new(), borrowed(expr)),
+    }
+}
+
+fn borrow_argument(parameter: &Pat) -> TokenStream {
+    let name = match parameter {
+        Pat::Type(typed) => &typed.pat,
+        untyped => untyped,
+    };
+    match name {
+        Pat::Ident(binding) if binding.ident != "self" => {
+            let name = &binding.ident;
+            quote_spanned!(at(name)=> let #parameter = &#name;)
+        }
+        _ => TokenStream::new(),
+    }
+}
+
+/// The body in place where it can be, so that `|user| user.key` borrows the field.
+fn closure_value(closure: &ExprClosure) -> TokenStream {
+    let ExprClosure { output, body, .. } = closure;
+    let leaves_early = has_word(body, "return")
+        || any_token(
+            body,
+            &|token| matches!(token, TokenTree::Punct(p) if p.as_char() == '?'),
+        );
+    if leaves_early || matches!(output, ReturnType::Type(..)) {
+        quote_spanned!(at(body)=> &(|| #output #body)())
+    } else {
+        borrowed(body)
+    }
+}
+
+/// Borrows the members of a tuple one by one, since building it would move them.
+fn borrowed(expr: &Expr) -> TokenStream {
+    match bare(expr) {
+        Expr::Tuple(tuple) => {
+            let members = tuple.elems.iter().map(borrowed);
+            quote_spanned!(at(expr)=> (#(#members,)*))
+        }
+        Expr::Block(block) if block.block.stmts.len() == 1 => match &block.block.stmts[0] {
+            syn::Stmt::Expr(inner, None) => borrowed(inner),
+            _ => reference_to(expr),
+        },
+        _ => reference_to(expr),
+    }
+}
+
+fn reference_to(expr: &impl ToTokens) -> TokenStream {
+    let value = grouped(expr);
+    quote_spanned!(at(expr)=> &#value)
+}
+
+fn cost(Named { name, value }: &Named, private: &TokenStream) -> TokenStream {
+    let name = name.to_string();
+    quote!(#private::cost(const { #private::Dimension::new(#name) }, #value))
+}
