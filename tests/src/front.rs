@@ -1,8 +1,11 @@
 //! The ways into the limiter, behind one trait, so that each scenario is written once.
 
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use throttle_runtime::Limiter;
+use http::Response;
+use throttle_runtime::{Limiter, throttle};
 
 use crate::wire::{Request, Wire};
 
@@ -28,6 +31,7 @@ macro_rules! test_each_front {
         $crate::test_each_front!(@one limiter, $crate::front::Direct, $($(#[$attribute])* $name),+);
         $crate::test_each_front!(@one middleware, $crate::adapters::Middleware, $($(#[$attribute])* $name),+);
         $crate::test_each_front!(@one layer, $crate::adapters::Layered, $($(#[$attribute])* $name),+);
+        $crate::test_each_front!(@one attribute, $crate::front::Attribute, $($(#[$attribute])* $name),+);
     };
     (@one $module:ident, $front:ty, $($(#[$attribute:meta])* $name:ident),+) => {
         mod $module {
@@ -68,6 +72,61 @@ impl Front for Direct {
         if let Ok(response) = self.wire.send(request).await {
             permit.observe(&response).await;
         }
+    }
+}
+
+/// Functions under `#[throttle]`.
+#[derive(Debug)]
+pub struct Attribute {
+    /// Part of the identity, since every value calls the same few functions.
+    id: u64,
+    periods: Vec<Duration>,
+    limiter: Limiter,
+    wire: Wire,
+}
+
+impl Front for Attribute {
+    fn new(periods: &[Duration], wire: Wire) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            periods: periods.to_vec(),
+            limiter: limiter(periods),
+            wire,
+        }
+    }
+
+    async fn call(&self, request: &Request) {
+        // A lost request is part of the scenario.
+        let _ = match (request.stated_tokens, &self.periods[..]) {
+            (None, []) => self.bare(request).await,
+            (None, [period]) if period.as_secs() == 60 => self.each_minute(request).await,
+            (None, _) => self.own_limiter(request).await,
+            (Some(tokens), _) => self.marked(request, tokens).await,
+        };
+    }
+}
+
+impl Attribute {
+    #[throttle(identity = (self.id, &request.call.key))]
+    async fn bare(&self, request: &Request) -> io::Result<Response<()>> {
+        self.wire.send(request).await
+    }
+
+    #[throttle(Duration::MINUTE, identity = (self.id, &request.call.key))]
+    async fn each_minute(&self, request: &Request) -> io::Result<Response<()>> {
+        self.wire.send(request).await
+    }
+
+    /// Leading durations are fixed when a function is written, so other periods need a limiter.
+    #[throttle(limiter = self.limiter, identity = request.call.key)]
+    async fn own_limiter(&self, request: &Request) -> io::Result<Response<()>> {
+        self.wire.send(request).await
+    }
+
+    #[throttle(limiter = self.limiter, identity = request.call.key, cost(tokens = tokens))]
+    async fn marked(&self, request: &Request, tokens: u64) -> io::Result<Response<()>> {
+        throttled!(self.wire.send(request).await)
     }
 }
 
