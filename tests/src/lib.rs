@@ -1,6 +1,8 @@
 //! What the test binaries and benchmarks share.
 
 pub mod adapters;
+#[cfg(doctest)]
+mod docs;
 pub mod front;
 pub mod real_server;
 pub mod sim;

@@ -3,3 +3,4 @@
 mod adapters;
 mod attribute;
 mod real_servers;
+mod recipes;

@@ -1,0 +1,14 @@
+//! Makes a doctest of every Rust block in the manual. Each page takes one line.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)+) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )+};
+}
+
+pages! {
+    adapters: "docs/adapters.md",
+    providers: "docs/providers.md",
+    recipes: "docs/recipes.md",
+}
