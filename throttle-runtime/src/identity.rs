@@ -6,6 +6,8 @@ use std::hash::{BuildHasher, Hasher, RandomState};
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
+#[cfg(feature = "store")]
+use sha2::{Digest, Sha256};
 use siphasher::sip128::{Hasher128, SipHasher13};
 
 /// Whose quota a call spends: usually an API key, or a tuple such as `(key, model)`.
@@ -44,6 +46,9 @@ pub struct IdentityDigest(pub(crate) [u64; 2]);
 /// Turns an [`Identity`] into its digest.
 pub struct IdentityHasher {
     state: SipHasher13,
+    /// Takes the place of `state` for a digest that other processes must agree on.
+    #[cfg(feature = "store")]
+    stable: Option<Box<Sha256>>,
     digested: Option<IdentityDigest>,
 }
 
@@ -53,21 +58,51 @@ static KEYS: LazyLock<[u64; 2]> = LazyLock::new(|| [0, 1].map(|n| RandomState::n
 impl IdentityDigest {
     /// A digest that means something only in this process.
     pub(crate) fn local(identity: &impl Identity) -> Self {
-        let mut hasher = IdentityHasher {
-            state: SipHasher13::new_with_keys(KEYS[0], KEYS[1]),
-            digested: None,
-        };
+        let mut hasher = IdentityHasher::new();
         identity.feed(&mut hasher);
         hasher.digested.unwrap_or_else(|| {
             let hash = hasher.state.finish128();
             Self([hash.h1, hash.h2])
         })
     }
+
+    /// A digest that is the same in every process and release.
+    #[cfg(feature = "store")]
+    pub(crate) fn stable(identity: &impl Identity) -> Self {
+        let mut hasher = IdentityHasher::new();
+        // The prefix keeps it from matching a hash of the same key that is kept elsewhere.
+        hasher.stable = Some(Box::new(Sha256::new_with_prefix("throttle identity")));
+        identity.feed(&mut hasher);
+        (hasher.digested).unwrap_or_else(|| Self::cut(*hasher.stable.unwrap_or_default()))
+    }
+
+    /// The first 128 bits of a hash.
+    #[cfg(feature = "store")]
+    pub(crate) fn cut(hash: Sha256) -> Self {
+        let bytes = hash.finalize();
+        let (words, _) = bytes.as_chunks();
+        Self([words[0], words[1]].map(u64::from_be_bytes))
+    }
 }
 
 impl IdentityHasher {
+    #[inline]
+    fn new() -> Self {
+        Self {
+            state: SipHasher13::new_with_keys(KEYS[0], KEYS[1]),
+            #[cfg(feature = "store")]
+            stable: None,
+            digested: None,
+        }
+    }
+
     /// The length keeps `("ab", "c")` apart from `("a", "bc")`.
     fn part(&mut self, bytes: &[u8]) {
+        #[cfg(feature = "store")]
+        if let Some(hash) = &mut self.stable {
+            hash.update((bytes.len() as u64).to_be_bytes());
+            return hash.update(bytes);
+        }
         self.state.write_u64(bytes.len() as u64);
         self.state.write(bytes);
     }

@@ -17,6 +17,8 @@ mod limiter;
 mod reading;
 mod response;
 mod status;
+#[cfg(feature = "store")]
+pub mod store;
 #[cfg(feature = "metrics")]
 mod telemetry;
 
@@ -31,6 +33,8 @@ pub use dimension::Dimension;
 pub use error::{Reason, SetLimitError, StoreError, ThrottleError};
 pub use http;
 pub use identity::{Identity, IdentityDigest, IdentityHasher};
+#[cfg(feature = "store")]
+pub use limiter::OnOutage;
 pub use limiter::{Amount, Call, Limiter, LimiterBuilder, OnMaxBlock, Pending, Permit, Settled};
 pub use reading::{Confidence, Reading, WindowReading};
 pub use response::HttpResponse;

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
 
-use super::table::Table;
 use super::{Inner, Limiter, OnMaxBlock, limits};
 use crate::account::Rules;
 use crate::account::time::span;
@@ -32,6 +31,8 @@ pub struct LimiterBuilder {
     even_spacing: bool,
     retries: Option<u32>,
     store: Option<String>,
+    #[cfg(feature = "store")]
+    sharing: super::shared::Settings,
 }
 
 impl Default for LimiterBuilder {
@@ -44,6 +45,8 @@ impl Default for LimiterBuilder {
             even_spacing: false,
             retries: None,
             store: None,
+            #[cfg(feature = "store")]
+            sharing: super::shared::Settings::default(),
         }
     }
 }
@@ -138,29 +141,57 @@ impl LimiterBuilder {
     }
 
     /// Shares quotas through `"sqlite:PATH"` or `"redis://..."`. Memory by default.
+    ///
+    /// It needs the `sqlite` or `redis` feature. `rediss://` uses TLS, and
+    /// `redis+cluster://HOST:PORT,HOST:PORT` names several nodes of a Cluster.
     pub fn store(mut self, url: impl AsRef<str>) -> Self {
         self.store = Some(url.as_ref().to_owned());
         self
     }
 
-    /// The limiter, with accounts of its own.
+    /// Shares quotas through a store that is not named by a URL. It replaces any earlier `store`.
+    #[cfg(feature = "store")]
+    pub fn custom_store(mut self, store: impl crate::store::Store) -> Self {
+        self.sharing.custom = Some(Box::new(store));
+        self.store = None;
+        self
+    }
+
+    /// How long the store may take to answer before it counts as down. One second by default.
+    #[cfg(feature = "store")]
+    pub fn store_timeout(mut self, longest: Duration) -> Self {
+        self.sharing.timeout = longest;
+        self
+    }
+
+    /// What calls do while the store is down. They are paced locally by default.
+    #[cfg(feature = "store")]
+    pub fn on_outage(mut self, action: super::OnOutage) -> Self {
+        self.sharing.on_outage = action;
+        self
+    }
+
+    /// The limiter, with accounts of its own, or those in its store.
     ///
     /// # Errors
     ///
-    /// If a header name, a period, the limits or the store cannot be used.
+    /// If a header name, a period, the limits or the store cannot be used. A store that is only
+    /// down or locked is an outage, and no error.
     pub fn build(self) -> Result<Limiter, ConfigError> {
-        self.build_on(Arc::default())
+        self.build_with(false)
     }
 
-    /// The limiter, with the accounts of [`Limiter::global`].
+    /// The limiter, with the accounts of [`Limiter::global`], or one connection for each store URL.
     pub(crate) fn build_global(self) -> Result<Limiter, ConfigError> {
-        self.build_on(Arc::clone(&Limiter::global().inner.table))
+        self.build_with(true)
     }
 
-    fn build_on(self, table: Arc<Table>) -> Result<Limiter, ConfigError> {
+    fn build_with(self, global: bool) -> Result<Limiter, ConfigError> {
+        #[cfg(not(feature = "store"))]
         if self.store.is_some() {
             return Err(ConfigError::new(
-                "`store` needs the `sqlite` or `redis` feature of throttle-runtime",
+                "`store` needs the `sqlite` or `redis` feature: add it to the `features` of \
+                 throttle-runtime in Cargo.toml",
             ));
         }
         let detector = self.detector.build()?;
@@ -171,12 +202,18 @@ impl LimiterBuilder {
             even_spacing: self.even_spacing,
         };
         let inner = Inner {
+            #[cfg(feature = "store")]
+            shared: self.sharing.open(self.store, global, &rules)?,
             detector,
             rules,
             max_block: span(self.max_block),
             on_max_block: self.on_max_block,
             retries: self.retries,
-            table,
+            table: if global {
+                Arc::clone(&Limiter::global().inner.table)
+            } else {
+                Arc::default()
+            },
         };
         Ok(Limiter {
             inner: Arc::new(inner),

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+#[cfg(feature = "store")]
+use super::shared;
 use super::table::{Entry, Key};
 use super::waiter::Waiter;
 use super::{Inner, OnMaxBlock, Permit, events};
@@ -89,6 +91,10 @@ impl<'l, 's> Call<'l, 's> {
     /// above a window's whole limit.
     #[inline]
     pub async fn acquire(&self) -> Result<Permit<'l>, ThrottleError> {
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.limiter.shared {
+            return Box::pin(shared::Waiter::new(self, shared).sleep()).await;
+        }
         if let Some(permit) = self.without_waiting() {
             return Ok(permit);
         }
@@ -103,6 +109,10 @@ impl<'l, 's> Call<'l, 's> {
     /// As for [`acquire`](Self::acquire).
     #[inline]
     pub fn acquire_blocking(&self) -> Result<Permit<'l>, ThrottleError> {
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.limiter.shared {
+            return shared::Waiter::new(self, shared).park();
+        }
         match self.without_waiting() {
             Some(permit) => Ok(permit),
             None => Waiter::new(self).park(),
@@ -111,10 +121,19 @@ impl<'l, 's> Call<'l, 's> {
 
     /// Takes a permit if there is no need to wait.
     ///
+    /// With a store, this blocks the thread until the store answers or times out. Async code gets
+    /// the same without blocking from [`acquire`](Self::acquire), with a `max_block` of zero and
+    /// [`OnMaxBlock::Fail`].
+    ///
     /// # Errors
     ///
     /// If the call would wait, or its cost is above a window's whole limit.
     pub fn try_acquire(&self) -> Result<Permit<'l>, ThrottleError> {
+        #[cfg(feature = "store")]
+        if self.limiter.shared.is_some() {
+            let call = self.clone().max_block(Duration::ZERO);
+            return call.on_max_block(OnMaxBlock::Fail).acquire_blocking();
+        }
         let ticket = self.limiter.table.enter(self.key, &self.scope, |visit| {
             let entry = visit.entry;
             self.check_size(entry)?;

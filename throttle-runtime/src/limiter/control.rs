@@ -1,7 +1,11 @@
 //! Seeing and setting accounts.
 
+use std::cmp::Ordering;
 use std::time::Duration;
 
+#[cfg(feature = "store")]
+use super::shared::Change;
+use super::table::Key;
 use super::{Limiter, Pending, limits};
 use crate::account::Account;
 use crate::account::time::span;
@@ -27,24 +31,35 @@ impl Limiter {
         scope: &str,
         identity: impl Identity,
     ) -> Pending<Result<Option<Status>, StoreError>> {
-        let table = &self.inner.table;
-        let status = table.find(self.key(scope, &identity), |visit| {
-            table.status(visit.entry)
-        });
+        let (table, key) = (&self.inner.table, self.key(scope, &identity));
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.inner.shared {
+            return shared.request(key, scope, Change::Look, |found| Ok(found?.status));
+        }
+        let status = table.find(key, |visit| table.status(visit.entry));
         Pending::ready(Ok(status))
     }
 
     /// Every account, by scope.
     pub fn accounts(&self) -> Pending<Result<Vec<Status>, StoreError>> {
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.inner.shared {
+            return shared.accounts();
+        }
         let mut all = self.inner.table.statuses();
-        all.sort_unstable_by(|a, b| (&a.scope, a.identity).cmp(&(&b.scope, b.identity)));
+        all.sort_unstable_by(by_name);
         Pending::ready(Ok(all))
     }
 
     /// Forgets an account, with its caps and any pause, and says whether it existed. Its next call
     /// goes alone, as its first did.
     pub fn clear(&self, scope: &str, identity: impl Identity) -> Pending<Result<bool, StoreError>> {
-        Pending::ready(Ok(self.inner.table.clear(self.key(scope, &identity))))
+        let key = self.key(scope, &identity);
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.inner.shared {
+            return shared.request(key, scope, Change::Clear, |found| Ok(found?.existed));
+        }
+        Pending::ready(Ok(self.inner.table.clear(key)))
     }
 
     /// Caps an account at `limits`, such as `"60/1m, 5000/1h"`, whatever the server allows. No span
@@ -59,30 +74,47 @@ impl Limiter {
         identity: impl Identity,
         limits: &str,
     ) -> Pending<Result<(), SetLimitError>> {
-        let caps = limits::parse(limits).map_err(SetLimitError::Config);
-        Pending::ready(
-            caps.map(|caps| self.change(scope, &identity, |account| account.set_caps(&caps))),
-        )
+        let key = self.key(scope, &identity);
+        let caps = match limits::parse(limits) {
+            Ok(caps) => caps,
+            Err(error) => return Pending::ready(Err(SetLimitError::Config(error))),
+        };
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.inner.shared {
+            return shared.request(key, scope, Change::Cap(caps), |done| {
+                done.map(drop).map_err(SetLimitError::Store)
+            });
+        }
+        self.change(key, scope, |account| account.set_caps(&caps));
+        Pending::ready(Ok(()))
     }
 
     /// Holds every call of an account for `wait`: for a refusal that shows only in a body. It never
-    /// shortens a pause.
+    /// shortens a pause. If a store fails, the pause still holds in this process, and is shared
+    /// once the store is back.
     pub fn pause(
         &self,
         scope: &str,
         identity: impl Identity,
         wait: Duration,
     ) -> Pending<Result<(), StoreError>> {
-        self.change(scope, &identity, |account| account.pause(span(wait)));
+        let key = self.key(scope, &identity);
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.inner.shared {
+            return shared.request(key, scope, Change::Pause(span(wait)), |done| done.map(drop));
+        }
+        self.change(key, scope, |account| account.pause(span(wait)));
         Pending::ready(Ok(()))
     }
 
-    fn change(&self, scope: &str, identity: &impl Identity, change: impl FnOnce(&mut Account)) {
-        self.inner
-            .table
-            .enter(self.key(scope, identity), scope, |mut visit| {
-                change(&mut visit.entry.account);
-                visit.changed();
-            });
+    fn change(&self, key: Key, scope: &str, change: impl FnOnce(&mut Account)) {
+        self.inner.table.enter(key, scope, |mut visit| {
+            change(&mut visit.entry.account);
+            visit.changed();
+        });
     }
+}
+
+pub(super) fn by_name(a: &Status, b: &Status) -> Ordering {
+    (&a.scope, a.identity).cmp(&(&b.scope, b.identity))
 }

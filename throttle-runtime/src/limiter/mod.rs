@@ -7,9 +7,12 @@ mod control;
 mod detached;
 mod events;
 mod limits;
+mod patience;
 mod pending;
 mod permit;
 mod queue;
+#[cfg(feature = "store")]
+mod shared;
 mod table;
 mod waiter;
 
@@ -22,6 +25,8 @@ pub use self::call::{Amount, Call};
 pub(crate) use self::detached::Detached;
 pub use self::pending::Pending;
 pub use self::permit::{Permit, Settled};
+#[cfg(feature = "store")]
+pub use self::shared::OnOutage;
 
 use self::table::{Key, Table};
 use crate::account::Rules;
@@ -74,6 +79,9 @@ struct Inner {
     on_max_block: OnMaxBlock,
     retries: Option<u32>,
     table: Arc<Table>,
+    /// If set, it has the accounts, and `table` has none.
+    #[cfg(feature = "store")]
+    shared: Option<shared::Shared>,
 }
 
 impl Limiter {
@@ -106,7 +114,8 @@ impl Limiter {
         async move { call.acquire().await }
     }
 
-    /// Takes leave to make one call, if there is no need to wait.
+    /// Takes leave to make one call, if there is no need to wait. With a store, this blocks the
+    /// thread until the store answers; see [`Call::try_acquire`].
     ///
     /// # Errors
     ///
@@ -135,10 +144,18 @@ impl Limiter {
 
     /// Whether other processes can see this limiter's accounts.
     pub(crate) fn is_shared(&self) -> bool {
+        #[cfg(feature = "store")]
+        if self.inner.shared.is_some() {
+            return true;
+        }
         false
     }
 
     fn key(&self, scope: &str, identity: &impl Identity) -> Key {
+        #[cfg(feature = "store")]
+        if self.is_shared() {
+            return shared::key(scope, IdentityDigest::stable(identity));
+        }
         self.inner.table.key(scope, IdentityDigest::local(identity))
     }
 }

@@ -7,6 +7,8 @@ use std::time::SystemTime;
 
 use http::{HeaderMap, StatusCode};
 
+#[cfg(feature = "store")]
+use super::shared::Change;
 use super::table::Key;
 use super::{Amount, Inner, Pending, events};
 use crate::account::{Ask, Outcome, Ticket};
@@ -29,7 +31,7 @@ pub struct Permit<'l> {
 }
 
 /// An observed response. Await it, or [`wait`](Self::wait), before the process may exit: it is
-/// ready once a shared store has the reading, and at once in memory.
+/// ready once a shared store has the reading or has timed out, and at once in memory.
 #[derive(Debug)]
 #[must_use = "await it, or call `wait`, so that a shared store has the reading"]
 pub struct Settled {
@@ -59,6 +61,11 @@ impl<'l> Permit<'l> {
             .rfind(|(known, _)| *known == dimension);
         let earlier = earlier.map(|&(_, amount)| amount);
         self.corrected.push((dimension, amount));
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.limiter.shared {
+            let change = Change::Correct(self.ticket.clone(), dimension, earlier, amount);
+            return shared.post(self.key, change);
+        }
         self.limiter.table.find(self.key, |mut visit| {
             visit
                 .entry
@@ -70,7 +77,7 @@ impl<'l> Permit<'l> {
 
     /// Gives the permit back because the call was never sent. It then costs nothing.
     pub fn release(mut self) {
-        self.settle(Outcome::Unsent);
+        _ = self.settle(Outcome::Unsent);
     }
 
     #[inline]
@@ -88,17 +95,20 @@ impl<'l> Permit<'l> {
     fn read(&mut self, status: StatusCode, headers: &HeaderMap, host: Option<&str>) -> Settled {
         let mut reading = Reading::default();
         (self.limiter.detector).read_into(&mut reading, status, headers, host, SystemTime::now);
-        self.settle(Outcome::Replied(&reading));
         Settled {
             refused: reading.refused,
             paused: reading.refused || reading.retry_after.is_some(),
-            written: Pending::ready(()),
+            written: self.settle(Outcome::Replied(&reading)),
         }
     }
 
-    fn settle(&mut self, outcome: Outcome) {
+    fn settle(&mut self, outcome: Outcome) -> Pending<()> {
         if std::mem::replace(&mut self.settled, true) {
-            return;
+            return Pending::ready(());
+        }
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.limiter.shared {
+            return shared.settle(self.key, &self.ticket, &self.ask, outcome);
         }
         let report = self.limiter.table.find(self.key, |mut visit| {
             visit.entry.open -= 1;
@@ -112,6 +122,7 @@ impl<'l> Permit<'l> {
         if let Some(Some(report)) = report {
             report.emit();
         }
+        Pending::ready(())
     }
 }
 
@@ -119,7 +130,7 @@ impl Drop for Permit<'_> {
     #[inline]
     fn drop(&mut self) {
         if !self.settled {
-            self.settle(Outcome::Dropped);
+            _ = self.settle(Outcome::Dropped);
         }
     }
 }

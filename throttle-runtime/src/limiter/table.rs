@@ -18,8 +18,8 @@ const SHARDS: usize = 64;
 const SWEEP_EVERY: Span = 30 * SECOND;
 
 /// A scope and an identity, as one random-looking number.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Key([u64; 2]);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Key(pub(super) [u64; 2]);
 
 pub(super) struct Table {
     shards: Box<[Shard; SHARDS]>,
@@ -178,14 +178,7 @@ impl Entries {
         if *self.scope != *scope {
             self.scope = scope.into();
         }
-        let entry = Box::new(Entry {
-            key,
-            scope: Arc::clone(&self.scope),
-            account: new_account(now),
-            queue: Queue::default(),
-            open: 0,
-            warned: false,
-        });
+        let entry = Box::new(Entry::new(key, Arc::clone(&self.scope), now));
         let inserted = self
             .table
             .insert_unique(key.0[0], entry, |entry| entry.key.0[0]);
@@ -194,6 +187,17 @@ impl Entries {
 }
 
 impl Entry {
+    pub(super) fn new(key: Key, scope: Arc<str>, now: Time) -> Self {
+        Self {
+            key,
+            scope,
+            account: new_account(now),
+            queue: Queue::default(),
+            open: 0,
+            warned: false,
+        }
+    }
+
     fn in_use(&self) -> bool {
         self.open > 0 || self.queue.len() > 0
     }

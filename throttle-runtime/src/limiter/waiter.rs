@@ -3,18 +3,18 @@
 use std::future::poll_fn;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::task::{Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::task::{Poll, Waker};
+use std::thread;
 
+use super::patience::{News, Patience};
+use super::pending::thread_waker;
 use super::queue::GRACE;
 use super::table::Visit;
-use super::{Call, OnMaxBlock, Permit, clock, events};
+use super::{Call, OnMaxBlock, Permit, clock};
+use crate::ThrottleError;
+use crate::account::Ticket;
 use crate::account::time::{Time, until};
-use crate::account::{Block, Ticket};
-use crate::error::Wait;
-use crate::{Reason, ThrottleError};
 
 pub(super) struct Waiter<'c, 'l, 's> {
     call: &'c Call<'l, 's>,
@@ -22,9 +22,7 @@ pub(super) struct Waiter<'c, 'l, 's> {
     number: u64,
     /// The lane that it stands in, and since when.
     place: Option<(u64, Time)>,
-    /// What the last log event said.
-    announced: Option<Reason>,
-    warned: bool,
+    patience: Patience,
 }
 
 enum Step {
@@ -34,12 +32,6 @@ enum Step {
     Sleep(Time, Option<News>),
 }
 
-struct News {
-    wait: Box<Wait>,
-    begins: bool,
-    overlong: bool,
-}
-
 impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
     pub(super) fn new(call: &'c Call<'l, 's>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -47,8 +39,7 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
             call,
             number: NEXT.fetch_add(1, Relaxed),
             place: None,
-            announced: None,
-            warned: false,
+            patience: Patience::default(),
         }
     }
 
@@ -95,12 +86,7 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
             Step::Fail(error) => Break(Err(error)),
             Step::Sleep(time, news) => {
                 if let Some(news) = news {
-                    if news.begins {
-                        events::waiting(&news.wait);
-                    }
-                    if news.overlong {
-                        events::overlong(&news.wait);
-                    }
+                    news.emit();
                 }
                 Continue(time)
             }
@@ -129,7 +115,7 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
         let line = entry.queue.join(lane, self.number, waker, now);
         let head_was_late = line.pass_idle_head(self.number, now, wakeups);
 
-        let (block, mut wake) = if line.is_head(self.number) {
+        let (block, wake) = if line.is_head(self.number) {
             let block = match call.admit(entry) {
                 Ok(ticket) => {
                     entry.queue.leave(lane, self.number, now, wakeups);
@@ -151,33 +137,10 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
             (call.block_behind(entry, ahead, head, now), wake)
         };
 
-        let deadline = since + call.max_block;
-        let overlong = now >= deadline || (block.firm && block.until > deadline);
-        if overlong && fails {
-            return Step::Fail(ThrottleError(call.describe(entry, block, now)));
+        match self.patience.review(call, entry, block, since, now) {
+            Ok((deadline, news)) => Step::Sleep(deadline.map_or(wake, |due| wake.min(due)), news),
+            Err(error) => Step::Fail(error),
         }
-        if !overlong && !self.warned {
-            wake = wake.min(deadline);
-        }
-        let begins = self.is_news(block);
-        let overlong = overlong && !std::mem::replace(&mut self.warned, true);
-        let news = (begins || overlong).then(|| News {
-            wait: call.describe(entry, block, now),
-            begins,
-            overlong,
-        });
-        Step::Sleep(wake, news)
-    }
-
-    /// A wait is announced once, and again only if it turns out to have another, lasting cause.
-    fn is_news(&mut self, block: Block) -> bool {
-        let news = self
-            .announced
-            .is_none_or(|told| told != block.reason && block.reason != Reason::AwaitingReply);
-        if news {
-            self.announced = Some(block.reason);
-        }
-        news
     }
 }
 
@@ -189,17 +152,4 @@ impl Drop for Waiter<'_, '_, '_> {
             });
         }
     }
-}
-
-/// A waker that unparks this thread.
-pub(super) fn thread_waker() -> Waker {
-    struct Unpark(Thread);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    Arc::new(Unpark(thread::current())).into()
 }
