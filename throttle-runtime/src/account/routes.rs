@@ -289,6 +289,37 @@ mod tests {
     }
 
     #[test]
+    fn an_exception_is_known_by_its_shape_and_leaves_its_group_trusted() {
+        let mut routes = Routes::default();
+        let odd = |exact| Route {
+            shape: 0,
+            ..route(1, exact)
+        };
+        for n in 1..=20 {
+            routes.learn(route(1, n), &naming(1));
+        }
+        for n in 21..=40 {
+            routes.learn(odd(n), &naming(2));
+        }
+        for (new, bucket) in [(route(1, 41), 1), (odd(42), 2)] {
+            let draw = routes.draw(new);
+            assert_eq!(draw.buckets.unwrap(), Bucket::new(bucket).as_slice());
+            assert!(!draw.guessed);
+        }
+    }
+
+    #[test]
+    fn a_new_group_draws_only_on_the_policy_that_all_others_share() {
+        let mut routes = Routes::default();
+        for group in [2, 3] {
+            let mut reading = naming(1);
+            reading.windows.extend(naming(group).windows);
+            routes.learn(route(group, group), &reading);
+        }
+        assert_eq!(routes.draw(route(4, 4)).buckets.unwrap(), [Bucket::MIN]);
+    }
+
+    #[test]
     fn a_route_whose_window_is_gone_is_scouted_again() {
         let mut routes = Routes::default();
         routes.learn(route(1, 1), &naming(1));
