@@ -7,3 +7,7 @@ pub mod front;
 pub mod real_server;
 pub mod sim;
 pub mod wire;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/attribute.md")]
+mod attribute_page {}

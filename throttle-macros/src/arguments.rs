@@ -84,12 +84,12 @@ fn rebind_value(
         }) => Some(ident),
         _ => None,
     };
+    // Clippy objects to a use of `_x`, so that is renamed like a pattern.
     let name = match plain_name {
-        // Clippy objects to a use of `_x`, unless the name is a macro's own.
-        Some(name) if may_rename && name.to_string().starts_with('_') => hidden(&name.to_string()),
-        Some(name) => name.clone(),
-        None if may_rename => hidden(&format!("arg{index}")),
-        None => return TokenStream::new(),
+        Some(name) if !name.to_string().starts_with('_') => name.clone(),
+        _ if !may_rename => return TokenStream::new(),
+        Some(name) => hidden(&name.to_string()),
+        None => hidden(&format!("arg{index}")),
     };
 
     let attrs = argument.attrs.clone();
@@ -97,11 +97,14 @@ fn rebind_value(
     let cfgs = &argument.attrs;
     *argument.pat = parse_quote!(#name);
 
-    let whole = plain_name
-        .is_none()
-        .then(|| quote!(#(#cfgs)* let mut #name = #name;));
+    let binding = if plain_name.is_some() {
+        // The tuple keeps Clippy from taking `let _x = ..` for a statement with no effect.
+        quote!(#(#attrs)* let (#pattern,) = (#name,);)
+    } else {
+        quote!(#(#cfgs)* let mut #name = #name; #(#attrs)* let #pattern = #name;)
+    };
     let counts_as_used = used_outside.then(|| quote!(#(#cfgs)* let _ = &#name;));
-    quote!(#whole #(#attrs)* let #pattern = #name; #counts_as_used)
+    quote!(#binding #counts_as_used)
 }
 
 fn bindings(pattern: &Pat) -> Vec<Ident> {

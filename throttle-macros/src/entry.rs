@@ -9,11 +9,15 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, ExprClosure, Ident, Pat, ReturnType};
+use syn::{Block, Expr, ExprClosure, Ident, Pat, ReturnType};
 
 use crate::check::store_feature;
 use crate::options::{Named, OnMaxBlock, Options};
-use crate::syntax::{any_token, at, bare, grouped, has_word, hidden, is_static, string_literal};
+use crate::syntax::{
+    any_token, at, bare, grouped, has_word, hidden, is_static, string_literal, verbatim,
+};
+
+const UNITS: [&str; 5] = ["SECOND", "MINUTE", "HOUR", "DAY", "WEEK"];
 
 /// The variable that holds what the options came to on this call.
 pub fn name() -> Ident {
@@ -49,6 +53,14 @@ pub fn statement(options: &Options) -> TokenStream {
     }
 }
 
+/// Moves the entry into an `async` block, even one without `move`.
+pub fn move_into(block: &mut Block) {
+    let entry = name();
+    block
+        .stmts
+        .insert(0, verbatim(quote!(let #entry = #entry;)));
+}
+
 fn settings(options: &Options) -> TokenStream {
     let private = options.private();
     let windows = &options.windows;
@@ -74,14 +86,16 @@ fn settings(options: &Options) -> TokenStream {
         .iter()
         .filter_map(|named| store_check(named, &private));
 
+    let mentions = |unit: &str| options.evaluated_once().any(|expr| has_word(expr, unit));
+    let units = UNITS
+        .into_iter()
+        .any(mentions)
+        .then(|| quote!(use #private::DurationUnits as _;));
     // The standard library may one day have a `Duration::SECOND` of its own, with this value.
-    let may_collide = options
-        .evaluated_once()
-        .any(|expr| has_word(expr, "SECOND"));
-    let allow = may_collide.then(|| quote!(#[allow(unstable_name_collisions)]));
+    let allow = mentions("SECOND").then(|| quote!(#[allow(unstable_name_collisions)]));
     let settings = hidden("settings");
     quote! {
-        use #private::DurationUnits as _;
+        #units
         #(#store_check)*
         #allow
         let #settings = #private::Settings::new(|| (), #gives_up)

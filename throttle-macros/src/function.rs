@@ -9,9 +9,8 @@ use syn::{
     Token, Type, TypeParamBound, Visibility, braced, parse_quote, token,
 };
 
-use crate::syntax::{error, has_word};
+use crate::syntax::{error, has_word, verbatim};
 
-#[derive(Clone)]
 pub struct Function {
     pub attrs: Vec<Attribute>,
     vis: Visibility,
@@ -103,13 +102,7 @@ impl Parse for Function {
                 "`#[throttle]` needs a body: move it to the method's implementations",
             );
         }
-        let body = input.step(|cursor| {
-            // A `$body:block` from `macro_rules!` comes in an invisible group.
-            cursor
-                .token_tree()
-                .ok_or_else(|| cursor.error("expected a body"))
-        })?;
-        let body = (|input: ParseStream| parse_body(input, &mut attrs)).parse2(body.into())?;
+        let body = (|body: ParseStream| parse_body(body, &mut attrs)).parse2(input.parse()?)?;
         Ok(Self {
             attrs,
             vis,
@@ -152,13 +145,14 @@ pub fn nameable(mut ty: Type) -> Type {
 
 /// A half-typed body is passed on as it is: the compiler reports it, and editors keep working.
 fn parse_body(input: ParseStream, attrs: &mut Vec<Attribute>) -> Result<Block> {
+    let whole = input.cursor().token_stream();
     let content;
     let brace_token: token::Brace = braced!(content in input);
     attrs.extend(content.call(Attribute::parse_inner)?);
     let tokens: TokenStream = content.parse()?;
     let stmts = Block::parse_within
-        .parse2(tokens.clone())
-        .unwrap_or_else(|_| vec![Stmt::Expr(Expr::Verbatim(tokens), None)]);
+        .parse2(tokens)
+        .unwrap_or_else(|_| vec![verbatim(whole)]);
     Ok(Block { brace_token, stmts })
 }
 

@@ -13,10 +13,11 @@ mod markers;
 mod options;
 mod paced;
 mod syntax;
+mod whole_body;
 
 use proc_macro::TokenStream;
 
-/// Paces a function's calls by the rate-limit headers of the responses that it gets.
+/// The code that this generates needs the `throttle-runtime` crate.
 #[proc_macro_attribute]
 pub fn throttle(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::attribute(options.into(), item.into()).into()

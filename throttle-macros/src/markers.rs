@@ -10,14 +10,13 @@ use syn::{Expr, Item, Macro, Token, parse_quote};
 
 use crate::entry;
 use crate::options::Options;
-use crate::paced::{Accepts, Paced};
+use crate::paced::{Accepts, Hints, Paced};
 use crate::syntax::{at, has_word};
 
 const MARKER: &str = "throttled";
 
 pub struct Markers<'a> {
-    /// `None` after an error, when markers only give way to their expressions.
-    options: Option<&'a Options>,
+    options: &'a Options,
     /// Whether the code being visited can `.await`.
     pub awaits: bool,
     pub found: usize,
@@ -25,7 +24,7 @@ pub struct Markers<'a> {
 }
 
 impl<'a> Markers<'a> {
-    pub fn new(options: Option<&'a Options>, awaits: bool) -> Self {
+    pub fn new(options: &'a Options, awaits: bool) -> Self {
         Self {
             options,
             awaits,
@@ -41,6 +40,7 @@ impl<'a> Markers<'a> {
     pub fn use_import(private: &TokenStream) -> TokenStream {
         quote!({
             use #private::marker::*;
+            use throttled as _;
             {
                 use self::*;
                 use throttled as _;
@@ -69,14 +69,7 @@ impl<'a> Markers<'a> {
             }
             Err(_) => self.scan(input.clone()),
         };
-        let Some(options) = self.options else {
-            let expression = if input.is_empty() {
-                quote!(loop {})
-            } else {
-                expression
-            };
-            return (TokenStream::new(), expression);
-        };
+        let options = self.options;
         let paced = Paced {
             options,
             span: at(&expression),
@@ -87,29 +80,30 @@ impl<'a> Markers<'a> {
             } else {
                 Accepts::ResponseOrResult
             },
-            opaque: false,
+            hints: Hints::default(),
         };
         let (private, paced) = (options.private(), paced.expand());
         let prefix = (!qualified).then(|| quote!(#private::marker::));
         (quote!(#prefix #marker), quote!(@paced #paced))
     }
 
-    /// Visits a closure or an `async` block. One that moves gets an entry of its own, so that it
-    /// can be spawned and later markers still have theirs.
-    fn visit_nested(&mut self, expr: &mut Expr, awaits: bool, moves: bool) {
+    /// Visits a closure or an `async` block. One that `may_escape` gets an entry of its own, so
+    /// that it can be spawned or returned and later markers still have theirs.
+    fn visit_nested(&mut self, expr: &mut Expr, awaits: bool, may_escape: bool) {
         let (outer, found) = (mem::replace(&mut self.awaits, awaits), self.found);
         visit_mut::visit_expr_mut(self, expr);
         self.awaits = outer;
-        if let Some(options) = self.options
-            && moves
-            && self.found > found
-        {
-            let (private, entry) = (options.private(), entry::name());
-            *expr = parse_quote!({
-                let #entry = #private::Clone::clone(&#entry);
-                #expr
-            });
+        if !may_escape || self.found == found {
+            return;
         }
+        if let Expr::Async(block) = expr {
+            entry::move_into(&mut block.block);
+        }
+        let (private, entry) = (self.options.private(), entry::name());
+        *expr = parse_quote!({
+            let #entry = #private::Clone::clone(&#entry);
+            #expr
+        });
     }
 
     /// Rewrites markers among tokens that have no known grammar, such as the input of `select!`.
@@ -135,32 +129,18 @@ impl<'a> Markers<'a> {
             return length;
         }
         match tokens {
-            [
-                marker @ TokenTree::Ident(name),
-                TokenTree::Punct(bang),
-                TokenTree::Group(input),
-                ..,
-            ] if name == MARKER && bang.as_char() == '!' => {
+            [marker, bang, TokenTree::Group(input), ..] if is_marker(marker, bang) => {
                 let qualified = ends_in_path_separator(output);
                 // Macros such as `stream!` hide an `async` block.
                 let outer = self.awaits;
                 self.awaits |= has_word(input, "await");
                 let (path, input) = self.rewrite(marker, &input.stream(), qualified);
                 self.awaits = outer;
-                if self.options.is_some() {
-                    output.extend(quote!(#path!(#input)));
-                } else {
-                    while ends_in_path_separator(output) {
-                        output.truncate(output.len().saturating_sub(3));
-                    }
-                    output.extend(quote!((#input)));
-                }
+                output.extend(quote!(#path!(#input)));
                 3
             }
             [TokenTree::Group(group), ..] => {
-                let mut scanned = Group::new(group.delimiter(), self.scan(group.stream()));
-                scanned.set_span(group.span());
-                output.push(scanned.into());
+                output.push(with_contents(group, self.scan(group.stream())));
                 1
             }
             _ => {
@@ -175,8 +155,8 @@ impl VisitMut for Markers<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match expr {
             Expr::Async(block) => {
-                let moves = block.capture.is_some();
-                self.visit_nested(expr, true, moves);
+                let may_escape = block.capture.is_some() || !self.awaits;
+                self.visit_nested(expr, true, may_escape);
             }
             Expr::Closure(closure) => {
                 let (awaits, moves) = (closure.asyncness.is_some(), closure.capture.is_some());
@@ -207,11 +187,6 @@ impl VisitMut for Markers<'_> {
         let marker = last.ident.clone().into();
         let qualified = call.path.segments.len() > 1;
         let (path, input) = self.rewrite(&marker, &call.tokens, qualified);
-        if self.options.is_none() {
-            // The runtime's path may be the mistake, so a standard macro passes the value on.
-            *call = parse_quote!(::std::dbg!(#input));
-            return;
-        }
         if !qualified {
             call.path = parse_quote!(#path);
         }
@@ -219,7 +194,49 @@ impl VisitMut for Markers<'_> {
     }
 }
 
+/// `tokens` with each marker giving way to its expression, for when the attribute has an error.
+pub fn strip(tokens: TokenStream) -> TokenStream {
+    let mut output: Vec<TokenTree> = Vec::new();
+    for token in tokens {
+        let TokenTree::Group(group) = &token else {
+            output.push(token);
+            continue;
+        };
+        if matches!(&output[..], [.., name, bang] if is_marker(name, bang)) {
+            output.truncate(output.len() - 2);
+            while ends_in_path_separator(&output) {
+                output.truncate(output.len().saturating_sub(3));
+            }
+            let marked = strip(group.stream());
+            output.extend(if marked.is_empty() {
+                quote!((loop {}))
+            } else {
+                quote!((#marked))
+            });
+        } else if has_word(group, MARKER) {
+            output.push(with_contents(group, strip(group.stream())));
+        } else {
+            output.push(token);
+        }
+    }
+    output.into_iter().collect()
+}
+
+fn is_marker(name: &TokenTree, bang: &TokenTree) -> bool {
+    matches!((name, bang), (TokenTree::Ident(name), TokenTree::Punct(bang)) if name == MARKER && bang.as_char() == '!')
+}
+
+fn with_contents(group: &Group, contents: TokenStream) -> TokenTree {
+    let mut changed = Group::new(group.delimiter(), contents);
+    changed.set_span(group.span());
+    changed.into()
+}
+
 fn parse_marked(input: ParseStream) -> syn::Result<Expr> {
+    // An attribute above this one has been here, and this one's pacing goes around that.
+    if input.parse::<Option<Token![@]>>()?.is_some() {
+        input.parse::<syn::Ident>()?;
+    }
     let expr = input.parse()?;
     input.parse::<Option<Token![,]>>()?;
     Ok(expr)

@@ -63,10 +63,11 @@ pub enum OnMaxBlock {
 impl Options {
     /// The path of the runtime's hidden module.
     pub fn private(&self) -> TokenStream {
-        match &self.runtime {
-            Some(runtime) => quote!(#runtime::__private),
-            None => quote!(::throttle_runtime::__private),
-        }
+        let runtime = self
+            .runtime
+            .as_ref()
+            .map_or_else(|| quote!(::throttle_runtime), Path::to_token_stream);
+        quote!(#runtime::__private)
     }
 
     /// Whether there may be limits to keep even if no response is ever read.

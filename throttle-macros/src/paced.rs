@@ -9,11 +9,12 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Ident, Lifetime};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Ident, Lifetime, Type, TypeParamBound};
 
 use crate::entry;
 use crate::options::{OnMaxBlock, Options};
-use crate::syntax::{at, hidden};
+use crate::syntax::{at, has_word, hidden};
 
 pub struct Paced<'a> {
     pub options: &'a Options,
@@ -23,8 +24,16 @@ pub struct Paced<'a> {
     pub accepts: Accepts,
     /// Where to point if the value is of a type that is not accepted.
     pub span: Span,
-    /// The value's type has an `impl Trait` in it, so whether it is `Send` cannot be asked yet.
-    pub opaque: bool,
+    pub hints: Hints,
+}
+
+/// What the value's type, where it is written out, rules out asking about it.
+#[derive(Clone, Copy, Default)]
+pub struct Hints {
+    /// It has an `impl Trait`, so whether it is `Send` is not known yet.
+    opaque: bool,
+    /// It has a `dyn Error + 'a`, which cannot be downcast.
+    borrowed_error: bool,
 }
 
 /// The types that the expression may have.
@@ -36,6 +45,27 @@ pub enum Accepts {
     AnyValue,
 }
 
+impl Hints {
+    pub fn of(ty: &Type) -> Self {
+        let mut hints = Self::default();
+        hints.visit_type_mut(&mut ty.clone());
+        hints
+    }
+}
+
+impl VisitMut for Hints {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        let borrows = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Lifetime(lifetime) if lifetime.ident != "static");
+        match ty {
+            Type::ImplTrait(_) => self.opaque = true,
+            Type::TraitObject(object) if has_word(object, "Error") => {
+                self.borrowed_error |= object.bounds.iter().any(borrows);
+            }
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
+    }
+}
+
 impl Paced<'_> {
     pub fn expand(&self) -> TokenStream {
         let private = self.options.private();
@@ -44,7 +74,7 @@ impl Paced<'_> {
             Some(_) => self.attempts(),
             None => self.attempt(),
         };
-        let settle = match (self.awaits, self.opaque) {
+        let settle = match (self.awaits, self.hints.opaque) {
             (true, false) => quote!(#private::settle!(#observed)),
             (true, true) => quote!(#observed.without_holding()),
             (false, _) => quote!(#observed.wait()),
@@ -60,11 +90,12 @@ impl Paced<'_> {
         let [permit, output, seen, kind, settled] =
             ["permit", "output", "seen", "kind", "settled"].map(hidden);
         let (acquire, expression) = (self.acquire(), &self.expression);
+        let unread = self.hints.borrowed_error.then(|| quote!(, errors unread));
         let require = self.require(&output, &kind);
         quote!({
             let #permit = #acquire;
             let #output = #expression;
-            let (#seen, #kind) = #private::read!(#output);
+            let (#seen, #kind) = #private::read!(#output #unread);
             #require;
             let #settled = #seen.settle(#permit);
             #private::Observed::new(#output, #settled)
@@ -109,7 +140,14 @@ impl Paced<'_> {
                 let private = located(&private, at(word));
                 quote_spanned!(at(word)=> #private::fail(#error))
             }
-            OnMaxBlock::Closure(closure) => quote!(#private::apply(#error, #closure)),
+            OnMaxBlock::Closure(closure) => {
+                // The braces keep Clippy from asking for a bare function, which is not an option.
+                let (mut closure, body) = (closure.clone(), &closure.body);
+                if !matches!(**body, Expr::Block(_)) {
+                    *closure.body = Expr::Verbatim(quote!({ #body }));
+                }
+                quote!(#private::apply(#error, #closure))
+            }
         };
         quote!(match #acquire {
             #private::Ok(#permit) => #permit,

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, ExprLit, Ident, Lit, LitStr};
+use syn::{Expr, ExprLit, Ident, Lit, LitStr, Stmt};
 
 /// A name for generated code, which the user's code can neither see nor shadow.
 pub fn hidden(name: &str) -> Ident {
@@ -77,6 +77,10 @@ pub fn closest<T: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = T
         .filter(|(likeness, _)| *likeness > 0.8)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
+}
+
+pub fn verbatim(tokens: TokenStream) -> Stmt {
+    Stmt::Expr(Expr::Verbatim(tokens), None)
 }
 
 /// An error that underlines all of `tokens`.

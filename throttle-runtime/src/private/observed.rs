@@ -45,7 +45,6 @@ impl<T> Observed<T> {
     }
 
     /// Keeps a final attempt, or drops a refused one and takes one of the retries that are `left`.
-    #[expect(clippy::missing_errors_doc, reason = "`Err` means another attempt")]
     pub fn or_retry(mut self, left: &mut u32) -> Result<Self, Settled> {
         match self
             .settled

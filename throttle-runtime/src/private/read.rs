@@ -13,15 +13,17 @@ use crate::{HttpResponse, Permit, Settled};
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __throttle_read {
-    ($output:ident) => {{
+    ($output:ident) => { $crate::__private::read!($output, errors behind & & & & &) };
+    ($output:ident, errors unread) => { $crate::__private::read!($output, errors behind &) };
+    ($output:ident, errors behind $($references:tt)*) => {{
         use $crate::__private::dispatch::*;
         let (outer, outer_error) = (&&Peek::of(&$output)).open();
         let (core, inner_error) = (&&outer).open();
         let (seen, kind) = (&&&&core).leaf();
         let twin = (&&core).twin();
-        let seen = (&&&&&outer_error)
+        let seen = ($($references)* outer_error)
             .failure()
-            .or_else(|| (&&&&&inner_error).failure())
+            .or_else(|| ($($references)* inner_error).failure())
             .or_else(|| twin.map(|it| Seen::parts(it.status(), it.headers(), it.url().host_str())))
             .unwrap_or(seen);
         (seen, kind)
@@ -248,7 +250,7 @@ impl<T, E> Marked<Result<T, E>> for NoResponse {}
 
 #[diagnostic::on_unimplemented(
     message = "a future cannot be paced before it is awaited",
-    label = "this is a `{T}`",
+    label = "the type of this is `{T}`",
     note = "add `.await` to the send: `throttled!(request.send().await)`"
 )]
 pub trait Finished<T> {}

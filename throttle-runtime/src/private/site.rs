@@ -108,7 +108,6 @@ impl Settings {
     }
 }
 
-#[expect(clippy::missing_errors_doc, reason = "as for `Call`")]
 impl<const COSTS: usize> Entry<COSTS> {
     #[inline]
     pub async fn acquire(&self) -> Result<Permit<'_>, ThrottleError> {

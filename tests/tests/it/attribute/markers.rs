@@ -119,3 +119,18 @@ async fn a_marker_that_gives_up_returns_from_the_function() {
     assert!(twice(&script).await.is_err());
     assert_eq!(script.arrivals(), [0]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn two_attributes_keep_two_quotas() {
+    #[throttle(scope = "markers-all", limits = "2/1m")]
+    #[throttle(identity = key, limits = "1/10s")]
+    async fn get(script: &Script, key: &str) {
+        throttled!(script.send().await);
+    }
+
+    let script = Script::new([super::ok()]);
+    for key in ["a", "a", "b"] {
+        get(&script, key).await;
+    }
+    assert_eq!(script.arrivals(), [0, 10, 60]);
+}

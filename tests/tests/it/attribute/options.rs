@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock};
 
+use futures_util::FutureExt;
 use throttle_runtime::{Duration, Limiter, OnMaxBlock, Status, ThrottleError, throttle};
 use tokio::time::Instant;
 
@@ -308,4 +309,33 @@ fn a_bad_setting_panics_with_its_cause_at_every_call() {
             "{message}"
         );
     }
+}
+
+#[test]
+fn a_warm_call_allocates_nothing() {
+    static LIMITER: LazyLock<Limiter> = LazyLock::new(Limiter::default);
+    #[throttle(identity = key)]
+    async fn bare(key: &str, reply: &Response) -> Result<(), String> {
+        throttled!(reply);
+        Ok(())
+    }
+    #[throttle(limiter = LIMITER, scope = "api", cost(tokens = 5))]
+    async fn named(reply: &Response) -> Result<&Response, Box<dyn std::error::Error>> {
+        Ok(reply)
+    }
+
+    let reply = response(
+        200,
+        &[
+            ("x-ratelimit-limit", "5000"),
+            ("x-ratelimit-remaining", "4000"),
+        ],
+    );
+    let calls = || {
+        bare("key", &reply).now_or_never().unwrap().unwrap();
+        named(&reply).now_or_never().unwrap().unwrap();
+    };
+    (0..100).for_each(|_| calls());
+
+    assert_eq!(allocation_counter::measure(calls).count_total, 0);
 }

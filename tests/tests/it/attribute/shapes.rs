@@ -368,12 +368,21 @@ async fn functions_that_return_a_future_are_paced() {
     fn marks(script: &Script) -> BoxFuture<'_, bool> {
         Box::pin(async { throttled!(script.send().await).status().is_success() })
     }
+    #[throttle]
+    fn branches(script: &Script, cached: bool) -> BoxFuture<'_, Response> {
+        if cached {
+            Box::pin(async { ok() })
+        } else {
+            Box::pin(async { throttled!(script.send().await) })
+        }
+    }
 
     assert_paced(async |script| outlives_its_arguments(script, &String::from("outlives")).await)
         .await;
     assert_paced(async |script| boxed(script).await).await;
     assert_paced(async |script| returns_early(script, true).await).await;
     assert_paced(async |script| forwards(script).await).await;
+    assert_paced(async |script| branches(script, false).await).await;
     assert_paced(async |script| marks(script).await).await;
 }
 
@@ -417,7 +426,12 @@ async fn error_types_may_borrow() {
     async fn borrowed(script: &Script) -> Result<Response, &str> {
         Ok(script.send().await)
     }
+    #[throttle]
+    async fn boxed(script: &Script) -> Result<Response, Box<dyn Error + '_>> {
+        Ok(script.send().await)
+    }
 
+    assert_paced(async |script| boxed(script).await.is_ok()).await;
     assert_paced(async |script| generic::<std::fmt::Error>(script).await).await;
     assert_paced(async |script| borrowed(script).await.is_ok()).await;
 }
