@@ -6,6 +6,7 @@ mod docs;
 pub mod front;
 pub mod real_server;
 pub mod sim;
+pub mod stores;
 pub mod wire;
 
 #[cfg(doctest)]

@@ -22,7 +22,7 @@ pub(super) struct Queue {
 }
 
 pub(super) struct Line {
-    lane: u64,
+    lane_id: u64,
     waiters: BTreeMap<u64, Waker>,
     /// When the head should next ask the account.
     pub(super) due: Time,
@@ -53,17 +53,17 @@ impl Queue {
         self.lines.is_none()
     }
 
-    pub(super) fn line(&self, lane: u64) -> Option<&Line> {
-        self.lines().find(|line| line.lane == lane)
+    pub(super) fn line(&self, lane_id: u64) -> Option<&Line> {
+        self.lines().find(|line| line.lane_id == lane_id)
     }
 
     /// Puts a caller in its line by its `number`, or renews its waker.
-    pub(super) fn join(&mut self, lane: u64, number: u64, waker: &Waker, now: Time) -> &mut Line {
+    pub(super) fn join(&mut self, lane_id: u64, number: u64, waker: &Waker, now: Time) -> &mut Line {
         let lines = self.lines.get_or_insert_default();
-        let index = lines.iter().position(|line| line.lane == lane);
+        let index = lines.iter().position(|line| line.lane_id == lane_id);
         let index = index.unwrap_or_else(|| {
             lines.push(Line {
-                lane,
+                lane_id,
                 waiters: BTreeMap::new(),
                 due: now,
                 block: None,
@@ -78,11 +78,11 @@ impl Queue {
         line
     }
 
-    pub(super) fn leave(&mut self, lane: u64, number: u64, now: Time, wakeups: &mut Wakeups) {
+    pub(super) fn leave(&mut self, lane_id: u64, number: u64, now: Time, wakeups: &mut Wakeups) {
         let Some(lines) = &mut self.lines else {
             return;
         };
-        if let Some(line) = lines.iter_mut().find(|line| line.lane == lane) {
+        if let Some(line) = lines.iter_mut().find(|line| line.lane_id == lane_id) {
             let was_head = line.is_head(number);
             line.waiters.remove(&number);
             if was_head {

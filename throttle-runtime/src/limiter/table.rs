@@ -199,7 +199,7 @@ impl Entry {
     }
 
     fn in_use(&self) -> bool {
-        self.open > 0 || self.queue.len() > 0
+        self.open > 0 || !self.queue.is_empty()
     }
 }
 

@@ -105,26 +105,26 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
             return Step::Fail(error);
         }
         // A reply may have shown which buckets the call's route draws on.
-        let lane = entry.account.lane(&call.ask);
+        let lane_id = entry.account.lane(&call.ask);
         let arriving = self.place.is_none();
-        let (former, since) = self.place.unwrap_or((lane, now));
-        if former != lane {
+        let (former, since) = self.place.unwrap_or((lane_id, now));
+        if former != lane_id {
             entry.queue.leave(former, self.number, now, wakeups);
         }
-        self.place = Some((lane, since));
-        let line = entry.queue.join(lane, self.number, waker, now);
+        self.place = Some((lane_id, since));
+        let line = entry.queue.join(lane_id, self.number, waker, now);
         let head_was_late = line.pass_idle_head(self.number, now, wakeups);
 
         let (block, wake) = if line.is_head(self.number) {
             let block = match call.admit(entry) {
                 Ok(ticket) => {
-                    entry.queue.leave(lane, self.number, now, wakeups);
+                    entry.queue.leave(lane_id, self.number, now, wakeups);
                     self.place = None;
                     return Step::Go(ticket, until(now, since));
                 }
                 Err(block) => block,
             };
-            let line = entry.queue.join(lane, self.number, waker, now);
+            let line = entry.queue.join(lane_id, self.number, waker, now);
             line.expect_head_at(block.until);
             line.block = Some(block);
             (block, block.until)
@@ -146,9 +146,9 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
 
 impl Drop for Waiter<'_, '_, '_> {
     fn drop(&mut self) {
-        if let Some((lane, _)) = self.place {
+        if let Some((lane_id, _)) = self.place {
             self.call.limiter.table.find(self.call.key, |visit| {
-                (visit.entry.queue).leave(lane, self.number, visit.now, visit.wakeups);
+                (visit.entry.queue).leave(lane_id, self.number, visit.now, visit.wakeups);
             });
         }
     }

@@ -55,7 +55,6 @@ pub(super) struct Answers {
     pub(super) changed: bool,
 }
 
-#[expect(clippy::large_enum_variant, reason = "most are grants")]
 pub(super) enum Verdict {
     Granted(Ticket),
     /// What holds up the first call of this lane.

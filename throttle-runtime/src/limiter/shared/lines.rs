@@ -14,7 +14,7 @@ const REACH: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Lines {
-    lines: BTreeMap<u64, Line>,
+    lanes: BTreeMap<u64, Line>,
     callers: BTreeMap<u64, Caller>,
     alarms: BTreeSet<(Instant, u64)>,
 }
@@ -57,15 +57,15 @@ impl Lines {
         self.callers.len()
     }
 
-    pub(super) fn join(&mut self, number: u64, lane: u64, request: &Arc<Request>, waker: &Waker) {
+    pub(super) fn join(&mut self, number: u64, lane_id: u64, request: &Arc<Request>, waker: &Waker) {
         let caller = Caller {
             request: Arc::clone(request),
             waker: waker.clone(),
             alarm: None,
-            place: Place::InLane(lane),
+            place: Place::InLane(lane_id),
         };
         self.callers.insert(number, caller);
-        self.lines.entry(lane).or_default().numbers.insert(number);
+        self.lanes.entry(lane_id).or_default().numbers.insert(number);
     }
 
     /// Renews a caller's waker, and gives its lane unless it has an answer.
@@ -73,15 +73,15 @@ impl Lines {
         let caller = self.callers.get_mut(&number)?;
         caller.waker.clone_from(waker);
         match caller.place {
-            Place::InLane(lane) => Some(lane),
+            Place::InLane(lane_id) => Some(lane_id),
             Place::Granted(..) | Place::Oversized => None,
         }
     }
 
     /// What holds up a lane, its length, and whether `number` is its head. If nothing does yet,
     /// that caller will be woken when something does.
-    pub(super) fn block(&mut self, lane: u64, number: u64) -> Option<(Block, usize, bool)> {
-        let line = self.lines.get_mut(&lane)?;
+    pub(super) fn block(&mut self, lane_id: u64, number: u64) -> Option<(Block, usize, bool)> {
+        let line = self.lanes.get_mut(&lane_id)?;
         if line.phase == Phase::Asking {
             line.untold.insert(number);
             return None;
@@ -92,7 +92,7 @@ impl Lines {
 
     /// What holds up each line; `None` for one that has yet to ask.
     pub(super) fn blocks(&self) -> impl Iterator<Item = Option<Block>> {
-        self.lines
+        self.lanes
             .values()
             .map(|line| line.block.filter(|_| line.phase == Phase::Held))
     }
@@ -100,8 +100,8 @@ impl Lines {
     pub(super) fn leave(&mut self, number: u64) -> Option<Place> {
         self.set_alarm(number, None);
         let place = self.callers.remove(&number)?.place;
-        if let Place::InLane(lane) = place {
-            self.step_out(lane, number, Phase::HeadLeft);
+        if let Place::InLane(lane_id) = place {
+            self.step_out(lane_id, number, Phase::HeadLeft);
         }
         Some(place)
     }
@@ -125,7 +125,7 @@ impl Lines {
 
     /// The front of every line, in order of arrival.
     pub(super) fn requests(&self) -> Vec<(u64, Arc<Request>)> {
-        let mut requests: Vec<_> = (self.lines.values())
+        let mut requests: Vec<_> = (self.lanes.values())
             .flat_map(|line| line.numbers.iter().take(REACH))
             .map(|number| (*number, Arc::clone(&self.callers[number].request)))
             .collect();
@@ -155,13 +155,13 @@ impl Lines {
         let place = match verdict {
             Verdict::Granted(ticket) => Place::Granted(Box::new(ticket), now),
             Verdict::Oversized => Place::Oversized,
-            Verdict::Blocked(lane, block) => {
-                self.hold(lane, number, block, outbox);
-                if lane == former {
+            Verdict::Blocked(lane_id, block) => {
+                self.hold(lane_id, number, block, outbox);
+                if lane_id == former {
                     return None;
                 }
                 // A reply has shown which buckets the call's route draws on.
-                Place::InLane(lane)
+                Place::InLane(lane_id)
             }
         };
         self.step_out(former, number, Phase::Asking);
@@ -172,8 +172,8 @@ impl Lines {
     }
 
     /// Wakes the callers for whom `block` is news: they have a wait to announce, or to give up on.
-    fn hold(&mut self, lane: u64, number: u64, block: Block, outbox: &mut Outbox) {
-        let line = self.lines.entry(lane).or_default();
+    fn hold(&mut self, lane_id: u64, number: u64, block: Block, outbox: &mut Outbox) {
+        let line = self.lanes.entry(lane_id).or_default();
         line.numbers.insert(number);
         let head_left = std::mem::replace(&mut line.phase, Phase::Held) == Phase::HeadLeft;
         let told = match line.block.replace(block).filter(|_| !head_left) {
@@ -188,8 +188,8 @@ impl Lines {
         }
     }
 
-    fn step_out(&mut self, lane: u64, number: u64, phase: Phase) {
-        let Some(line) = self.lines.get_mut(&lane) else {
+    fn step_out(&mut self, lane_id: u64, number: u64, phase: Phase) {
+        let Some(line) = self.lanes.get_mut(&lane_id) else {
             return;
         };
         if line.numbers.first() == Some(&number) && line.phase != Phase::Asking {
@@ -198,7 +198,7 @@ impl Lines {
         line.numbers.remove(&number);
         line.untold.remove(&number);
         if line.numbers.is_empty() {
-            self.lines.remove(&lane);
+            self.lanes.remove(&lane_id);
         }
     }
 }

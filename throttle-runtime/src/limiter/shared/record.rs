@@ -137,7 +137,7 @@ impl Record {
             stored.keep_pause(&copy);
         } else if stored.account.is_none() || (related && !intact) || copy.is_fresher(&stored) {
             copy.keep_limits(&stored);
-            copy.succeed(stored, intact, store_time);
+            copy.succeed(&stored, intact, store_time);
             return (copy, true);
         } else {
             stored.keep_limits(&copy);
@@ -195,7 +195,7 @@ impl Record {
     }
 
     /// Takes the place of `stored`.
-    fn succeed(&mut self, stored: Self, intact: bool, store_time: Time) {
+    fn succeed(&mut self, stored: &Self, intact: bool, store_time: Time) {
         self.branch();
         self.anchor(store_time);
         let kept = stored.keep_until.saturating_sub(stored.now);

@@ -1,0 +1,11 @@
+//! Stores. They keep real time, so these tests use waits of an hour, or of a few seconds.
+
+mod conformance;
+mod fixtures;
+mod outages;
+mod processes;
+mod redis;
+mod rejoining;
+mod sqlite;
+mod support;
+mod urls;
