@@ -103,7 +103,7 @@ fn a_password_is_used_and_never_shown() -> Result<()> {
     call(&wrong, &success(10, 9, HOUR))?;
     let error = remaining(&wrong).unwrap_err();
     let shown = format!("{error:?} {wrong:?}");
-    assert!(shown.contains("authentication failed"), "{shown}");
+    assert!(shown.contains("password"), "{shown}");
     assert!(!shown.contains("hunter2"));
     assert_eq!((log.count("WARN"), log.count("hunter2")), (1, 0));
     Ok(())

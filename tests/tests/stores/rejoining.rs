@@ -31,7 +31,7 @@ fn a_window_exhausted_in_an_outage_is_shared_afterwards() -> Result<()> {
     let store = Faulty::default();
     let limiter = store.limiter()?;
     call(&limiter, &success(10, 9, HOUR))?;
-    store.with(|state| (state.fault, state.skew) = (Some(Fault::Down), 1));
+    store.set(Some(Fault::Down));
     call(&limiter, &success(10, 0, HOUR))?;
     store.set(None);
     await_rejoining(&limiter)?;

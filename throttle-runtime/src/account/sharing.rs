@@ -32,6 +32,11 @@ impl Account {
     pub(crate) fn charge_others(&mut self, ticket: &Ticket, others: u64) {
         for window in &mut self.windows {
             let cost = ticket.mark(window.id).map_or(0, |mark| mark.charged);
+            // Each reply hands this back, though it does not show all that the others have sent.
+            let others = match window.source {
+                Source::Announced if others > 0 => 2 * others + 1,
+                _ => others,
+            };
             match (cost * others).min(window.room(self.now)) {
                 0 => {}
                 cost => window.surcharge(cost, self.now),

@@ -14,8 +14,8 @@ const PRESENT: Span = MINUTE;
 const MAX_PEERS: usize = 64;
 /// The processes assumed by one that has never reached the store.
 const UNKNOWN_PEERS: u64 = 4;
-/// A copy must be this much fresher to replace another, so that two cannot take turns for ever.
-const FRESHER: Span = 50 * MILLISECOND;
+/// Two copies' clocks differ a little, so pauses that end this close together are the same pause.
+const SAME_PAUSE: Span = 50 * MILLISECOND;
 
 /// Times are on the account's own clock, which is the store's plus `skew`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -191,7 +191,7 @@ impl Record {
     /// Replies tell of every process's calls, so the copy with the latest one knows best.
     fn is_fresher(&self, other: &Self) -> bool {
         let age = |record: &Self| record.now.saturating_sub(record.heard);
-        self.heard > 0 && (other.heard == 0 || age(self) + FRESHER < age(other))
+        self.heard > 0 && (other.heard == 0 || age(self) < age(other))
     }
 
     /// Takes the place of `stored`.
@@ -223,7 +223,7 @@ impl Record {
 
     fn keep_pause(&mut self, other: &Self) {
         let pause = |record: &Self| record.account.as_ref()?.paused_for().map(span);
-        if let Some(wait) = pause(other).filter(|&wait| wait > pause(self).unwrap_or(0) + FRESHER) {
+        if let Some(wait) = pause(other).filter(|&wait| wait > pause(self).unwrap_or(0) + SAME_PAUSE) {
             self.account().pause(wait);
         }
     }
