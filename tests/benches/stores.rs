@@ -20,19 +20,22 @@ const ROUNDS: usize = 3;
 const COUNT: &str = "redis.call('INCR', KEYS[1]); return redis.call('PEXPIRE', KEYS[1], 60000)";
 
 fn main() -> Result<()> {
-    if let [role, url, tasks] = &Vec::from_iter(env::args().skip(1))[..] {
+    if let [role, url, tasks] = &env::args().skip(1).collect::<Vec<_>>()[..] {
         await_start()?;
         println!("{}", work(role, url, tasks.parse()?)?);
         return Ok(());
     }
-    println!("{:8}{:>6}{:>11}  {:20}{:>10}{:>7}", "", "tasks", "processes", "", "calls/s", "ratio");
+    println!(
+        "{:8}{:>6}{:>11}  {:20}{:>10}{:>7}",
+        "", "tasks", "processes", "", "calls/s", "ratio"
+    );
     compare("SQLite", Backend::sqlite, &["transactions"])?;
     compare("Redis", Backend::redis, &["connections", "pipeline"])
 }
 
 fn compare(name: &str, backend: fn() -> Result<Backend>, baselines: &[&str]) -> Result<()> {
     for (tasks, processes) in [(TASKS, 1), (TASKS, 4), (1, 1)] {
-        let roles = Vec::from_iter(["throttle"].iter().chain(baselines));
+        let roles = ["throttle"].iter().chain(baselines).collect::<Vec<_>>();
         // The roles take turns, so that a busy spell on the machine falls on all of them.
         let mut rates = vec![Vec::new(); roles.len()];
         for _ in 0..ROUNDS {
@@ -40,10 +43,13 @@ fn compare(name: &str, backend: fn() -> Result<Backend>, baselines: &[&str]) -> 
                 rates.push(run(role, &backend()?, tasks, processes)?);
             }
         }
-        let medians = Vec::from_iter(rates.into_iter().map(|mut rates| {
-            rates.sort_by(f64::total_cmp);
-            rates[ROUNDS / 2]
-        }));
+        let medians = rates
+            .into_iter()
+            .map(|mut rates| {
+                rates.sort_by(f64::total_cmp);
+                rates[ROUNDS / 2]
+            })
+            .collect::<Vec<_>>();
         for (role, rate) in roles.iter().zip(&medians) {
             let ratio = medians[0] / rate;
             print!("{name:8}{tasks:6}{processes:11}  {role:20}{rate:10.0}{ratio:7.1}");
@@ -89,7 +95,7 @@ fn work(role: &str, url: &str, tasks: usize) -> Result<usize> {
         }
         "connections" => thread::scope(|threads| {
             let task = || threads.spawn(|| scripts(url, 1, end));
-            let tasks = Vec::from_iter(std::iter::repeat_with(task).take(tasks));
+            let tasks = std::iter::repeat_with(task).take(tasks).collect::<Vec<_>>();
             let counts = tasks.into_iter().map(|task| task.join().expect("no panic"));
             counts.sum()
         }),
@@ -125,7 +131,9 @@ fn scripts(url: &str, at_once: usize, end: Instant) -> Result<usize> {
     for _ in 0..at_once {
         pipeline.add_command(cmd("EVALSHA").arg((&hash, 1, "counter")).clone());
     }
-    Ok(repeat(end, || Ok(pipeline.exec(&mut connection).map(|()| at_once)?))? / 2)
+    Ok(repeat(end, || {
+        Ok(pipeline.exec(&mut connection).map(|()| at_once)?)
+    })? / 2)
 }
 
 fn repeat(end: Instant, mut operate: impl FnMut() -> Result<usize>) -> Result<usize> {

@@ -83,9 +83,14 @@ fn fill(url: &str) -> Result<()> {
         ("half-spent", success(100, 50, 1_800)),
         ("refused", refusal(600)),
     ] {
-        limiter.try_acquire(scope, IDENTITY)?.observe(&response).wait();
+        limiter
+            .try_acquire(scope, IDENTITY)?
+            .observe(&response)
+            .wait();
     }
-    Ok(limiter.set_limit("capped", IDENTITY, "60/1m, 9000 tokens/1h").wait()?)
+    Ok(limiter
+        .set_limit("capped", IDENTITY, "60/1m, 9000 tokens/1h")
+        .wait()?)
 }
 
 /// Writes a century ahead. Nothing expires, and a reader, for whom the store's clock has been set

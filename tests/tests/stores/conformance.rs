@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::{join_all, try_join_all};
-use throttle_runtime::{OnMaxBlock, Reason};
+use throttle_runtime::{Call, OnMaxBlock, Reason};
 use throttle_tests::stores::{Backend, refusal, success, wait_for};
 
 use crate::support::{HOUR, KEY, SCOPE, assert_held, call, drain, remaining};
@@ -123,7 +123,7 @@ fn waiters_go_in_order_at_the_reset(backend: &Backend) -> Result<()> {
         anyhow::Ok(())
     };
     block_on(try_join_all((0..300).map(caller)))?;
-    assert_eq!(order.into_inner()?, Vec::from_iter(0..300));
+    assert_eq!(order.into_inner()?, (0..300).collect::<Vec<_>>());
     assert_eq!(remaining(&backend.limiter()?)?, Some(700));
     Ok(())
 }
@@ -142,7 +142,9 @@ fn a_cancelled_waiter_costs_nothing(backend: &Backend) -> Result<()> {
     let limiter = backend.limiter()?;
     let mut scout = limiter.try_acquire(SCOPE, KEY)?;
     block_on(async {
-        let mut waiters: Vec<_> = (0..5).map(|_| Box::pin(limiter.acquire(SCOPE, KEY))).collect();
+        let mut waiters: Vec<_> = (0..5)
+            .map(|_| Box::pin(limiter.acquire(SCOPE, KEY)))
+            .collect();
         let mut context = std::task::Context::from_waker(std::task::Waker::noop());
         for waiter in &mut waiters {
             assert!(waiter.as_mut().poll(&mut context).is_pending());
@@ -182,7 +184,7 @@ fn a_cost_above_the_limit_fails_alone(backend: &Backend) -> Result<()> {
     let limiter = backend.limiter()?;
     let call = limiter.call(SCOPE, KEY).on_max_block(OnMaxBlock::Fail);
     let calls = [1_025, 10].map(|cost| call.clone().cost("tokens", cost));
-    let results = block_on(async { Ok(join_all(calls.iter().map(|c| c.acquire())).await) })?;
+    let results = block_on(async { Ok(join_all(calls.iter().map(Call::acquire)).await) })?;
     let (cost, limit) = (1_025, 1_000);
     let reason = results[0].as_ref().unwrap_err().reason();
     assert_eq!(reason, Reason::TooLarge { cost, limit });

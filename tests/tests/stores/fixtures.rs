@@ -13,10 +13,15 @@ const ADVICE: &str = "The stored format has changed. Raise the format's version,
 
 #[test]
 fn the_stored_types_are_those_of_version_1() -> Result<()> {
-    let (now, then) = (fixture::layout()?, fs::read_to_string(fixture::path("v1.layout"))?);
+    let (now, then) = (
+        fixture::layout()?,
+        fs::read_to_string(fixture::path("v1.layout"))?,
+    );
     assert!(now.contains("struct Account {") && now.contains("struct Record {"));
-    let changed = now.lines().filter(|line| !then.lines().any(|old| old == *line));
-    assert_eq!(Vec::from_iter(changed), [""; 0], "{ADVICE}");
+    let changed = now
+        .lines()
+        .filter(|line| !then.lines().any(|old| old == *line));
+    assert_eq!(changed.collect::<Vec<_>>(), [""; 0], "{ADVICE}");
     Ok(())
 }
 
@@ -46,7 +51,7 @@ fn check(url: &str) -> Result<()> {
     let accounts = limiter.accounts().wait()?;
     let found = accounts.iter().map(|status| {
         let windows = status.windows.iter().map(|w| (w.limit, w.remaining));
-        (&*status.scope, Vec::from_iter(windows))
+        (&*status.scope, windows.collect::<Vec<_>>())
     });
     let expected = [
         ("capped", vec![(Some(60), 60), (Some(9_000), 9_000)]),
@@ -54,7 +59,7 @@ fn check(url: &str) -> Result<()> {
         ("half-spent", vec![(Some(100), 50)]),
         ("refused", vec![]),
     ];
-    assert_eq!(Vec::from_iter(found), expected, "{ADVICE}");
+    assert_eq!(found.collect::<Vec<_>>(), expected, "{ADVICE}");
 
     // These find the accounts by their keys, so the digests have not changed either.
     for (scope, seconds) in [("exhausted", 1_800), ("refused", 600)] {

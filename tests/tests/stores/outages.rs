@@ -62,7 +62,7 @@ fn processes_that_fall_back_together_split_what_was_left() -> Result<()> {
         assert_eq!(remaining(limiter)?, Some(96));
     }
     store.set(Some(Fault::Down));
-    assert_eq!(Vec::from_iter(limiters.iter().map(drain)), [16; 6]);
+    assert_eq!(limiters.iter().map(drain).collect::<Vec<_>>(), [16; 6]);
 
     store.set(None);
     limiters.iter().try_for_each(await_rejoining)?;

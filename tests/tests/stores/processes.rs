@@ -14,8 +14,9 @@ use crate::support::SCOPE;
 const CALLER: &str = env!("CARGO_BIN_EXE_store-caller");
 const LIMIT: u32 = 60;
 const PERIOD: Duration = Duration::from_secs(2);
-/// The run ends late in the last of these, so that each is offered in full.
 const WINDOWS: u32 = 5;
+/// The run ends late in its last window, so that each is offered in full.
+const LENGTH: Duration = Duration::from_millis(9_875);
 
 /// Time for a call to be in flight when something breaks.
 const LATENCY: Duration = Duration::from_millis(30);
@@ -39,12 +40,17 @@ impl Run {
     fn start(backend: Backend, algorithm: Algorithm) -> Result<Self> {
         let window = Window::new(algorithm, LIMIT.into(), PERIOD);
         let api = Server::with_delay(Policy::new([window]).reset(Reset::ExactDelay), LATENCY)?;
-        let length = (PERIOD * WINDOWS).saturating_sub(PERIOD / 16).as_millis();
+        let length = LENGTH.as_millis();
         let arguments = [&*backend.url(), &api.url(), &length.to_string()];
         let mut fleet = Fleet::spawn(CALLER, &arguments, 4)?;
         let start = api.now();
         fleet.start();
-        Ok(Self { backend, api, fleet, start })
+        Ok(Self {
+            backend,
+            api,
+            fleet,
+            start,
+        })
     }
 
     fn sleep_until(&self, seconds: f64) {
@@ -64,7 +70,7 @@ impl Run {
         let calls = self.api.log();
         let total = Tally::of(&calls, REQUESTS);
         let last = self.start + PERIOD * (WINDOWS - 1);
-        let span = calls[0].at..self.start + PERIOD * WINDOWS - PERIOD / 16;
+        let span = calls[0].at..self.start + LENGTH;
         let offered = (self.api).inspect(|api| api.policy().offered("/", REQUESTS, span));
         let outcome = Outcome {
             refused: total.refused,
@@ -73,7 +79,10 @@ impl Run {
             warnings: logs.matches("until the store can be used").count(),
         };
         let mut shares = BTreeMap::<_, u32>::new();
-        for call in calls.iter().filter(|call| call.verdict == Verdict::Accepted) {
+        for call in calls
+            .iter()
+            .filter(|call| call.verdict == Verdict::Accepted)
+        {
             *shares.entry(&call.call.route).or_default() += 1;
         }
         println!(
@@ -107,7 +116,9 @@ impl Outcome {
 }
 
 fn undisturbed(name: &str, backend: Backend, algorithm: Algorithm) -> Result<()> {
-    Run::start(backend, algorithm)?.finish(name)?.assert_perfect();
+    Run::start(backend, algorithm)?
+        .finish(name)?
+        .assert_perfect();
     Ok(())
 }
 
@@ -162,7 +173,11 @@ fn redis_shares_a_fixed_window() -> Result<()> {
 #[test]
 #[ignore = "needs redis-server"]
 fn redis_shares_a_sliding_log() -> Result<()> {
-    undisturbed("Redis, sliding log", Backend::redis()?, Algorithm::SlidingLog)
+    undisturbed(
+        "Redis, sliding log",
+        Backend::redis()?,
+        Algorithm::SlidingLog,
+    )
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn tls_is_verified_against_the_systems_roots() -> Result<()> {
     ensure!(made.status.success(), "{made:?}");
     let options = "--port 0 --tls-port {port} --tls-auth-clients no --requirepass pw";
     let files = ["--tls-key-file", &key, "--tls-cert-file", &certificate];
-    let server = RedisServer::start(&Vec::from_iter(options.split(' ').chain(files)))?;
+    let server = RedisServer::start(&options.split(' ').chain(files).collect::<Vec<_>>())?;
     let url = format!("rediss://:pw@{}", server.address());
 
     let error = remaining(&at(&url)?).unwrap_err().to_string();
@@ -161,7 +161,11 @@ fn a_plain_url_finds_a_whole_cluster_and_outlives_one_node() -> Result<()> {
         let mut permit = limiter.try_acquire(SCOPE, key)?;
         permit.observe(&refusal(600)).wait();
     }
-    let shared = || (0..60).filter(|key| limiter.status(SCOPE, key).wait().is_ok()).count();
+    let shared = || {
+        (0..60)
+            .filter(|key| limiter.status(SCOPE, key).wait().is_ok())
+            .count()
+    };
     wait_for("the other nodes' accounts", || Ok(shared() == 60 - lost))?;
 
     nodes[2].restart()?;

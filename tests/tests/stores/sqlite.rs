@@ -52,7 +52,9 @@ fn a_mistyped_path_creates_nothing() -> Result<()> {
     assert!(error.unwrap_err().to_string().contains("directory"));
 
     let path = directory.path().join("limits.db");
-    let error = store::open_existing(&url(&path)).err().map(|e| e.to_string());
+    let error = store::open_existing(&url(&path))
+        .err()
+        .map(|e| e.to_string());
     assert!(error.is_some_and(|error| error.contains("no store at that path")));
     assert_eq!(fs::read_dir(&directory)?.count(), 0);
 
@@ -110,7 +112,10 @@ fn expired_rows_are_not_listed_and_are_purged() -> Result<()> {
     let path = directory.path().join("limits.db");
     let put = |store: &dyn store::Store, key: u32| {
         let (bytes, time_to_live) = (vec![1], Duration::from_hours(1));
-        let put = Put { bytes, time_to_live };
+        let put = Put {
+            bytes,
+            time_to_live,
+        };
         store.update(&format!("{key:032x}"), LONG, &mut |_, _| Some(put.clone()))
     };
     let first = store::open(&url(&path))?;

@@ -58,7 +58,13 @@ impl Queue {
     }
 
     /// Puts a caller in its line by its `number`, or renews its waker.
-    pub(super) fn join(&mut self, lane_id: u64, number: u64, waker: &Waker, now: Time) -> &mut Line {
+    pub(super) fn join(
+        &mut self,
+        lane_id: u64,
+        number: u64,
+        waker: &Waker,
+        now: Time,
+    ) -> &mut Line {
         let lines = self.lines.get_or_insert_default();
         let index = lines.iter().position(|line| line.lane_id == lane_id);
         let index = index.unwrap_or_else(|| {

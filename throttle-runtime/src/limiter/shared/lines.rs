@@ -57,7 +57,13 @@ impl Lines {
         self.callers.len()
     }
 
-    pub(super) fn join(&mut self, number: u64, lane_id: u64, request: &Arc<Request>, waker: &Waker) {
+    pub(super) fn join(
+        &mut self,
+        number: u64,
+        lane_id: u64,
+        request: &Arc<Request>,
+        waker: &Waker,
+    ) {
         let caller = Caller {
             request: Arc::clone(request),
             waker: waker.clone(),
@@ -65,7 +71,11 @@ impl Lines {
             place: Place::InLane(lane_id),
         };
         self.callers.insert(number, caller);
-        self.lanes.entry(lane_id).or_default().numbers.insert(number);
+        self.lanes
+            .entry(lane_id)
+            .or_default()
+            .numbers
+            .insert(number);
     }
 
     /// Renews a caller's waker, and gives its lane unless it has an answer.

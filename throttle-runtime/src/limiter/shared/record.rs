@@ -223,7 +223,9 @@ impl Record {
 
     fn keep_pause(&mut self, other: &Self) {
         let pause = |record: &Self| record.account.as_ref()?.paused_for().map(span);
-        if let Some(wait) = pause(other).filter(|&wait| wait > pause(self).unwrap_or(0) + SAME_PAUSE) {
+        if let Some(wait) =
+            pause(other).filter(|&wait| wait > pause(self).unwrap_or(0) + SAME_PAUSE)
+        {
             self.account().pause(wait);
         }
     }
