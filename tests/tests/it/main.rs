@@ -2,5 +2,6 @@
 
 mod adapters;
 mod attribute;
+mod limiter;
 mod real_servers;
 mod recipes;
