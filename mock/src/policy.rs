@@ -91,6 +91,12 @@ impl Policy {
         &self.windows
     }
 
+    /// How resets are written, and what they mean.
+    #[must_use]
+    pub fn resets(&self) -> (Reset, ResetMeaning) {
+        (self.reset, self.meaning)
+    }
+
     /// When the outage in progress ends, if there is one.
     pub(crate) fn outage_end(&self, now: Duration) -> Option<Duration> {
         let outage = self.outages.iter().find(|span| span.contains(&now))?;

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `SIM_ROWS` | runs only the rows whose name holds each of these comma-separated strings |
 //! | `SIM_SEEDS` | runs this many rounds (default 1), each with other seeds and other loads |
-//! | `SIM_TRACE` | prints what each row's calls came to, period by period |
+//! | `SIM_TRACE` | prints what each row's calls came to, period by period, or with `calls` one by one |
 //!
 //! Without either of the first two, the `Limiter` plays every row and the other front ends a
 //! sample. With `--nocapture`, every row's figures are printed.
@@ -12,6 +12,7 @@
 mod report;
 mod run;
 mod scenario;
+mod shortfall;
 
 pub use report::check;
 pub use scenario::{Goal, Load, Matrix, Rival, Scenario, Stated};

@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use throttle_mock::{Tally, Trip, Verdict};
 
 use super::run::{RIVAL_ROUTE, Record, run};
+use super::shortfall::lesser_goal;
 use super::{Goal, Matrix, Scenario};
 use crate::front::Front;
 
@@ -27,6 +28,7 @@ pub fn check<F: Front>(goal: Goal, rows: impl Fn(&mut Matrix) -> Vec<Scenario>) 
         .filter(|scenario| wanted.split(',').all(|part| scenario.name().contains(part)))
         .map(|scenario| Row {
             name: scenario.name(),
+            lesser_goal: lesser_goal(&scenario, goal),
             figures: run::<F>(&scenario).map(|record| Figures::of(&scenario, &record, goal)),
         })
         .collect();
@@ -35,17 +37,14 @@ pub fn check<F: Front>(goal: Goal, rows: impl Fn(&mut Matrix) -> Vec<Scenario>) 
         "there were no rows to run"
     );
 
-    let figures = || rows.iter().filter_map(|row| row.figures.as_ref().ok());
-    let misses: Vec<_> = rows.iter().filter(|row| !row.meets(goal)).collect();
+    let misses: Vec<_> = rows.iter().filter(|row| !row.passes(goal)).collect();
+    let (lesser, full): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.lesser_goal.is_some());
     println!(
-        "\n{}\n{}worst of {} rows: {:.2}% refused, {:.1}% used; {} missed",
+        "\n{}\n{}worst of {}; held to less, worst of {}; {} missed",
         std::thread::current().name().unwrap_or_default(),
         table(&rows, goal),
-        rows.len(),
-        figures()
-            .map(|row| row.counted.percent_refused())
-            .fold(0.0, f64::max),
-        figures().map(|row| row.used).fold(100.0, f64::min),
+        worst(&full),
+        worst(&lesser),
         misses.len(),
     );
     assert!(
@@ -69,10 +68,15 @@ impl fmt::Display for Goal {
 
 struct Row {
     name: String,
+    lesser_goal: Option<Goal>,
     figures: Result<Figures, String>,
 }
 
 impl Row {
+    fn passes(&self, goal: Goal) -> bool {
+        self.meets(self.lesser_goal.unwrap_or(goal))
+    }
+
     fn meets(&self, goal: Goal) -> bool {
         self.figures.as_ref().is_ok_and(|figures| {
             figures.counted.percent_refused() <= goal.max_refused && figures.used >= goal.min_used
@@ -108,7 +112,17 @@ impl Figures {
             .saturating_sub(tally(&|trip| !ours(trip)).spent);
 
         let mut trace = String::new();
-        if env::var_os("SIM_TRACE").is_some() {
+        if env::var_os("SIM_TRACE").is_some_and(|detail| detail == "calls") {
+            for Trip { sent, arrival, .. } in &record.trips {
+                let (call, verdict) = (&arrival.call, arrival.verdict);
+                let cost = call.cost_in(record.dimension);
+                let _ = writeln!(
+                    trace,
+                    "{sent:>14.3?} {:.3?} {} {cost} {verdict:?}",
+                    arrival.at, call.route
+                );
+            }
+        } else if env::var_os("SIM_TRACE").is_some() {
             for period in 0..scenario.periods {
                 let span = scenario.period * period..scenario.period * (period + 1);
                 let within = |trip: &Trip| ours(trip) && span.contains(&trip.arrival.at);
@@ -139,10 +153,28 @@ impl Figures {
     }
 }
 
+fn worst(rows: &[&Row]) -> String {
+    let figures = || rows.iter().filter_map(|row| row.figures.as_ref().ok());
+    let refused = figures()
+        .map(|row| row.counted.percent_refused())
+        .fold(0.0, f64::max);
+    match figures().map(|row| row.used).reduce(f64::min) {
+        Some(used) => format!(
+            "{} rows: {refused:.2}% refused, {used:.1}% used",
+            rows.len()
+        ),
+        None => "0 rows".to_owned(),
+    }
+}
+
 fn table<'a>(rows: impl IntoIterator<Item = &'a Row>, goal: Goal) -> String {
     let mut table = String::from("     accepted refused  counted against     used  row\n");
     for row in rows {
-        let mark = if row.meets(goal) { "" } else { "MISS" };
+        let mark = match (row.passes(goal), row.meets(goal)) {
+            (false, _) => "MISS",
+            (true, false) => "less",
+            (true, true) => "",
+        };
         let _ = match &row.figures {
             Ok(Figures {
                 all,

@@ -199,8 +199,10 @@ fn a_sliding_window_counter_rarely_refuses<F: Front>() {
     };
     let knowledge = [RESET, EPOCH_RESET, PERIOD, BOTH];
     check::<F>(goal, |matrix| {
-        (0..4)
-            .flat_map(|_| one_window(matrix, &[SlidingCounter], &knowledge, &LOADS))
+        let rows = (0..6).flat_map(|_| one_window(matrix, &[SlidingCounter], &knowledge, &LOADS));
+        let unhinted = |row: Scenario| row.with("no-hint", |policy| policy.retry_after(false));
+        rows.enumerate()
+            .map(|(i, row)| if i < 16 { row } else { unhinted(row) })
             .collect()
     });
 }

@@ -80,6 +80,8 @@ impl Ticket {
 pub(super) struct Mark {
     pub(super) window: u32,
     pub(super) basis: Basis,
+    /// The round that the call belongs to, from 1.
+    pub(super) round: u16,
     pub(super) charged: u64,
     pub(super) landed: u64,
     /// With this call's charge.
@@ -130,6 +132,12 @@ impl Block {
             window: None,
             firm: true,
         }
+    }
+
+    /// The block in Unix time, for an account that counts from `origin`.
+    pub(super) fn since(mut self, origin: Time) -> Self {
+        self.until += origin;
+        self
     }
 
     /// The one of two blocks that the caller should hear of.

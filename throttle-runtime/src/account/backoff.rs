@@ -45,6 +45,9 @@ struct Cycle {
 #[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
 struct Learned {
     measured: Rate,
+    /// What it was measured over.
+    calls: u64,
+    span: Span,
     /// The number of calls that the curve is drawn in: more for a better measurement.
     unit: u64,
     pacer: Pacer,
@@ -126,25 +129,30 @@ impl Backoff {
         let Some(cycle) = self.cycle.replace(next) else {
             return;
         };
-        let average = Rate::new(cycle.accepted, now.saturating_sub(cycle.start));
-        let (measured, unit) = match (self.learned, reached) {
-            _ if cycle.idle => return self.learned = None,
-            // Most of a long cycle ran below the rate that ended it.
-            (Some(old), Some(reached)) if cycle.accepted >= 3 * old.unit => (
-                average.0.max(0.8 * reached.0),
-                (2 * old.unit).min(old.unit.max(64)),
-            ),
-            // A short cycle is a rough measure.
-            (Some(old), _) => (
-                average.0.max(0.7 * old.measured.0),
-                old.unit.max(cycle.accepted / 2),
-            ),
-            (None, _) => (average.0, cycle.accepted.max(8)),
-        };
+        if cycle.idle {
+            return self.learned = None;
+        }
+        let (mut calls, mut span) = (cycle.accepted, now.saturating_sub(cycle.start));
+        let (mut least, mut most, mut unit) = (0.0, f32::MAX, calls.max(8));
+        if let (Some(old), Some(reached)) = (self.learned, reached) {
+            unit = old.unit.max(calls / 3).min(old.unit.max(64));
+            if calls >= 3 * old.unit {
+                // Most of a long cycle ran below the rate that ended it.
+                least = 0.8 * reached.0;
+            } else if calls < old.unit {
+                // A short cycle is a rough measure, so it is pooled with what came before.
+                calls += old.calls / 2;
+                span += old.span / 2;
+                most = reached.0;
+            }
+        }
+        let measured = Rate(Rate::new(calls, span).0.max(least).min(most));
         self.learned = Some(Learned {
-            measured: Rate(measured),
+            measured,
+            calls,
+            span,
             unit,
-            pacer: Pacer::owing(now, Rate(measured), 1),
+            pacer: Pacer::owing(now, measured, 1),
         });
     }
 

@@ -55,22 +55,19 @@ const EVERY: &[Bucket] = &[Bucket::MAX];
 /// The named buckets that a call is charged to. Unnamed windows are charged for every call.
 #[derive(Clone, Copy)]
 pub(super) struct Draw<'a> {
-    pub(super) buckets: Option<&'a [Bucket]>,
+    pub(super) buckets: &'a [Bucket],
     /// The call should go as a scout.
     pub(super) guessed: bool,
 }
 
 impl Draw<'_> {
     pub(super) const ALL: Self = Self {
-        buckets: Some(EVERY),
+        buckets: EVERY,
         guessed: false,
     };
 
     pub(super) fn includes(&self, bucket: Option<Bucket>) -> bool {
-        match (self.buckets, bucket) {
-            (Some(buckets), Some(bucket)) => buckets == EVERY || buckets.contains(&bucket),
-            _ => true,
-        }
+        bucket.is_none_or(|bucket| self.buckets == EVERY || self.buckets.contains(&bucket))
     }
 }
 
@@ -101,10 +98,7 @@ impl Routes {
                 route.apart || self.usual.votes < QUORUM,
             )
         };
-        Draw {
-            buckets: Some(buckets),
-            guessed,
-        }
+        Draw { buckets, guessed }
     }
 
     /// Takes in the reply to a call on `route`.
@@ -119,7 +113,7 @@ impl Routes {
             return exact.buckets.truncate(MAX_WINDOWS);
         }
         let draw = self.draw(route);
-        let foreseen = !draw.guessed && draw.buckets == Some(&buckets);
+        let foreseen = !draw.guessed && *draw.buckets == *buckets;
         if buckets.is_empty() {
             // Errors, caches and redirects hide the buckets of a route that has some.
             match self.kin(route) {
@@ -303,7 +297,7 @@ mod tests {
         }
         for (new, bucket) in [(route(1, 41), 1), (odd(42), 2)] {
             let draw = routes.draw(new);
-            assert_eq!(draw.buckets.unwrap(), Bucket::new(bucket).as_slice());
+            assert_eq!(draw.buckets, Bucket::new(bucket).as_slice());
             assert!(!draw.guessed);
         }
     }
@@ -316,7 +310,7 @@ mod tests {
             reading.windows.extend(naming(group).windows);
             routes.learn(route(group, group), &reading);
         }
-        assert_eq!(routes.draw(route(4, 4)).buckets.unwrap(), [Bucket::MIN]);
+        assert_eq!(routes.draw(route(4, 4)).buckets, [Bucket::MIN]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What the end of a call does to its account.
 
-use super::ask::{Ask, Basis, MAX_COUNT, Mark, Rules, Ticket};
+use super::ask::{Ask, Basis, MAX_COUNT, Rules, Ticket};
 use super::flights::LANDING;
 use super::routes::Routes;
 use super::time::{Span, span};
@@ -76,6 +76,13 @@ impl Account {
         if ticket.scout && self.scout_until == ticket.sent + LANDING {
             self.scout_until = 0;
         }
+        if !matches!(outcome, Outcome::Replied(_)) {
+            for window in &mut self.windows {
+                ticket
+                    .mark(window.id)
+                    .inspect(|&mark| window.unanswered(mark));
+            }
+        }
         if let Outcome::Dropped = outcome {
             // The user's limits are all there is to know if calls never show a response.
             let configured = self.windows.iter().any(|w| w.source != Source::Announced);
@@ -90,7 +97,6 @@ impl Account {
             window.land(mark, ticket.sent, self.now);
             if let Outcome::Unsent = outcome {
                 window.refund(mark.charged, ticket.sent, self.now, true);
-                window.unreported();
             }
         }
     }
@@ -129,6 +135,7 @@ impl Account {
                         window.mark_late(&reply, window.id < ticket.next_window)
                     });
                     window.observe(&reply, mark);
+
                     index
                 }
                 None if self.windows.len() < MAX_WINDOWS => {
@@ -151,7 +158,7 @@ impl Account {
             }
         }
 
-        if reading.refused || retry_after.is_some() {
+        if reading.refused || reading.retry_after.is_some() {
             self.refuse(ticket, ask, reading.refused, retry_after, &refusal);
         } else {
             let backoff = self.rare.as_mut().map(|rare| &mut rare.backoff);
@@ -260,9 +267,9 @@ impl Account {
                     .windows
                     .iter()
                     .any(|w| w.dimension == window.dimension),
-                (Source::Announced, Some(Mark { basis, .. })) if !mentioned => {
-                    window.unreported();
-                    basis == Basis::Credit
+                (Source::Announced, Some(mark)) if !mentioned => {
+                    window.unanswered(mark);
+                    mark.basis == Basis::Credit
                         || !conclusive
                         || (reading.windows.is_empty() && window.omitted() < SILENT_SCOUTS)
                 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::reading::MAX_WAIT;
 
-/// Nanoseconds since the Unix epoch.
+/// Nanoseconds since the Unix epoch or, inside an account, since its origin.
 pub(crate) type Time = u64;
 /// A length of time in nanoseconds.
 pub(crate) type Span = u64;

@@ -3,7 +3,11 @@
 use super::{PeriodFrom, Resets, Source, Window};
 use crate::Dimension;
 use crate::account::ask::{Basis, Mark, Rules};
-use crate::account::time::{LONGEST, SECOND, Time};
+use crate::account::pacer::Rate;
+use crate::account::time::{LONGEST, MINUTE, SECOND, Span, Time};
+
+/// How long after a call has landed its reply is waited for, where nothing else tells of room.
+const PATIENCE: Span = 10 * SECOND;
 
 /// A window's answer to one call. Every time in it is later than now.
 #[derive(Clone, Copy)]
@@ -44,11 +48,11 @@ impl Window {
 
     pub(in crate::account) fn turn(&self, stated: Option<u64>, now: Time, rules: &Rules) -> Turn {
         let cost = self.cost(stated);
+        if self.held_until() > now && (cost > 0 || self.bucket.is_some()) {
+            return Turn::Exhausted(self.held_until());
+        }
         if cost == 0 {
             return Turn::Go(Basis::Credit);
-        }
-        if self.held_until() > now {
-            return Turn::Exhausted(self.held_until());
         }
         let turn = match (self.refill, self.caution()) {
             (Some(rate), caution) => {
@@ -105,16 +109,17 @@ impl Window {
         if needed > self.trial {
             self.trial = 0;
         }
-        if self.spacing_burst(charged, rules).is_some() {
-            let rate = self.even_rate();
+        if let Some((rate, _)) = self.spacing_rule(charged, rules) {
             let rare = self.rare.get_or_insert_default();
             rare.spacer.spend(now, rate, charged);
         }
         let landed = self.landed();
+        self.round.depart(landed == self.spent);
         self.carry(charged);
         Mark {
             window: self.id,
             basis,
+            round: self.round.number,
             charged,
             landed,
             spent: self.spent,
@@ -159,20 +164,39 @@ impl Window {
                 || self.resets == Resets::Whole
                 || (self.resets == Resets::Untried && !self.period_known())
         });
+        // What a scout finds long after a reset says nothing about what the reset meant.
+        let at_reset = |reset| {
+            Turn::at(
+                reset,
+                now,
+                if now < reset + 2 * SECOND {
+                    Basis::Reset
+                } else {
+                    Basis::Stale
+                },
+            )
+        };
         if self.period_known() {
             let step = self.step_time(needed, now);
             return match reset {
-                Some(reset) if reset < step && step > now => Turn::at(reset, now, Basis::Reset),
+                Some(reset) if reset < step && step > now => at_reset(reset),
                 // A server that is stricter than it says would refuse a whole burst.
-                _ if self.reports && self.steps.last + self.period / 4 <= now => {
+                _ if self.reports
+                    && (self.steps.last + self.period / 4 <= now
+                        || self.steps.freed < self.limit) =>
+                {
                     Turn::at(step, now, Basis::Stale)
                 }
                 _ => Turn::at(step, now, Basis::Credit),
             };
         }
         match (reset, self.flights.next_landing(now)) {
-            (Some(reset), _) => Turn::at(reset, now, Basis::Reset),
+            (Some(reset), _) => at_reset(reset),
             (None, Some(landing)) => Turn::Reply(landing),
+            // A slow reply will still say more than a guess.
+            (None, None) if self.round.is_open() && now < self.steps.last + PATIENCE => {
+                Turn::Reply(self.steps.last + PATIENCE)
+            }
             (None, None) => {
                 let gap = (SECOND << self.failed_scouts.min(16)).min(rules.max_gap.max(SECOND));
                 let time = self.probe_time(needed, now).max(self.steps.last + gap);
@@ -195,9 +219,12 @@ impl Window {
 
     /// The best guess at when there is room, for want of a reset. Only calls that expire after
     /// the last reply count: that reply has had its say on the others.
-    pub(super) fn probe_time(&self, needed: u64, now: Time) -> Time {
+    fn probe_time(&self, needed: u64, now: Time) -> Time {
         if self.period_from == PeriodFrom::Assumption {
-            return self.steps.last + (SECOND << self.failed_scouts.min(6));
+            return now;
+        }
+        if !self.period_fits {
+            return self.steps.last + self.period;
         }
         let amount = needed.saturating_sub(self.limit).min(self.landed());
         self.steps
@@ -215,20 +242,28 @@ impl Window {
                 .is_some_and(|c| !c.costs.seen_to_fall() && !c.contested)
     }
 
-    /// The burst to allow, if calls are to be spaced at the window's even rate.
-    fn spacing_burst(&self, cost: u64, rules: &Rules) -> Option<u64> {
+    /// The rate and burst at which calls are to be spaced, if they are.
+    fn spacing_rule(&self, cost: u64, rules: &Rules) -> Option<(Rate, u64)> {
         if rules.even_spacing && self.period_from > PeriodFrom::Assumption {
-            return Some(cost + self.even_rate().timer_slack());
+            let rate = self.even_rate();
+            return Some((rate, cost + rate.timer_slack()));
         }
-        // A burst into a sliding window that others share comes back as a burst, every period.
-        let caution = self.caution()?;
-        let sliding = self.resets == Resets::Partial || caution.gains_early;
-        (caution.contested && sliding && self.refill.is_none()).then(|| cost.max(self.limit / 8))
+        let caution = self
+            .caution()
+            .filter(|c| c.contested && self.refill.is_none())?;
+        let rate = if self.resets == Resets::Partial || caution.gains_early {
+            // A burst into a sliding window comes back as a burst, every period.
+            self.even_rate()
+        } else {
+            // Slow enough that others get their turn, and are seen to take it.
+            Rate::new(self.limit, (self.period / 2).min(MINUTE / 2))
+        };
+        Some((rate, cost.max(self.limit / 8) + rate.timer_slack()))
     }
 
     fn spacing(&self, cost: u64, now: Time, rules: &Rules) -> Option<Time> {
         let spacer = self.rare.as_ref()?.spacer;
-        let burst = self.spacing_burst(cost, rules)?;
-        Some(spacer.earliest(now, self.even_rate(), burst, cost)).filter(|&time| time > now)
+        let (rate, burst) = self.spacing_rule(cost, rules)?;
+        Some(spacer.earliest(now, rate, burst, cost)).filter(|&time| time > now)
     }
 }

@@ -4,7 +4,8 @@
 //! The ceiling then follows the newest reply, and calls leave a reserve under it.
 
 use super::costs::Costs;
-use super::{Turn, Window};
+use super::follow::Sign;
+use super::{PeriodFrom, Turn, Window};
 use crate::account::ask::Basis;
 use crate::account::time::{MINUTE, SECOND, Time};
 
@@ -12,6 +13,8 @@ use crate::account::time::{MINUTE, SECOND, Time};
 const CLEAN_REFILLS: u64 = 4;
 /// With no reply for this long, the count may be far off.
 const STALE: u64 = 5 * SECOND;
+/// After this many early gains, they are relied on. A refusal or a loss undoes as many.
+const PROVEN: i8 = 8;
 
 #[derive(Clone, Default)]
 #[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
@@ -25,10 +28,45 @@ pub(super) struct Caution {
     /// The serial number of that call.
     pub(super) newest: u64,
     /// Grows when a scout finds the reserve short, and stretches the wait for the next.
-    pub(super) misses: u8,
-    /// Room has come back before the stated reset, as in a sliding-window counter.
+    misses: u8,
+    /// Room is expected back before the reset, as in a sliding-window counter.
     pub(super) gains_early: bool,
+    /// How often that has come true, less how often it has not.
+    record: i8,
     pub(super) costs: Costs,
+}
+
+impl Caution {
+    pub(super) fn note(&mut self, sign: Sign, remaining: u64) {
+        let change = match sign {
+            Sign::Gain => 1,
+            Sign::NoGain if self.gains_early => -2,
+            Sign::Refusal if self.gains_early => -PROVEN,
+            Sign::Loss => -PROVEN,
+            _ => 0,
+        };
+        self.record = (self.record + change).clamp(-2 * PROVEN, 2 * PROVEN);
+        let gains_early = match sign {
+            Sign::Gain | Sign::Hint => self.record >= 0,
+            // With nothing left, the next try would be refused, so it takes a better record.
+            Sign::NoGain => {
+                self.gains_early && self.record >= if remaining > 0 { 0 } else { PROVEN / 2 }
+            }
+            Sign::Loss | Sign::Refusal => false,
+        };
+        if gains_early && !self.gains_early {
+            self.misses = 0;
+        }
+        self.gains_early = gains_early;
+    }
+
+    pub(super) fn note_probe(&mut self, reserve_short: bool) {
+        self.misses = if reserve_short {
+            (self.misses + 1).min(6)
+        } else {
+            self.misses.saturating_sub(1)
+        };
+    }
 }
 
 impl Window {
@@ -56,19 +94,24 @@ impl Window {
         caution
     }
 
-    pub(super) fn relax_if_clean(&mut self) {
-        if let Some(rare) = &mut self.rare {
-            rare.caution
-                .take_if(|caution| self.spent > caution.until && !caution.costs.understated());
-        }
+    /// Ends caution if it has run its course, and says whether it did.
+    pub(super) fn relax_if_clean(&mut self) -> bool {
+        let caution = self.rare.as_mut().map(|rare| &mut rare.caution);
+        caution.is_some_and(|caution| {
+            caution
+                .take_if(|caution| self.spent > caution.until)
+                .is_some()
+        })
     }
 
     /// What is kept back even when every call has had its reply.
     pub(super) fn base_reserve(&self, caution: &Caution, cost: u64) -> u64 {
-        let calls = match (caution.contested, caution.gains_early) {
-            _ if self.dimension != crate::Dimension::REQUESTS => 3,
-            (true, false) => 2,
-            _ => 1,
+        let calls = if self.dimension != crate::Dimension::REQUESTS {
+            3
+        } else if caution.gains_early && caution.record >= PROVEN {
+            1
+        } else {
+            2
         };
         (calls * cost).max(self.limit / 32).min(self.limit / 4)
     }
@@ -80,7 +123,7 @@ impl Window {
         let reserve = unheard * if caution.contested { 3 } else { 1 };
         match self.refill {
             // A bucket that is kept near full would waste its refill.
-            Some(_) => reserve.min(self.limit / 2),
+            Some(_) => reserve.clamp(self.limit / 5, self.limit / 2),
             None => reserve,
         }
     }
@@ -100,24 +143,38 @@ impl Window {
         if let Some(landing) = landing {
             return Turn::Reply(landing);
         }
+        Turn::at(self.cautious_probe_time(caution, wanted), now, Basis::Probe)
+    }
+
+    /// When the ceiling has likely reached `wanted`.
+    fn cautious_probe_time(&self, caution: &Caution, wanted: u64) -> Time {
         // Long enough for the reserve to build up again, where quota comes back little by little.
         let refill = self.even_rate().span_of(wanted - self.ceiling);
+        let longest = match self.period_from {
+            PeriodFrom::Assumption => MINUTE / 2,
+            // The longest reset of a token bucket may be the time for one token.
+            PeriodFrom::Resets => (self.period / 4).max(MINUTE / 2),
+            _ => self.period / 4,
+        };
         let gap = match caution.misses {
-            0 if !caution.gains_early => 0,
-            0 => refill,
-            misses => (refill.max(self.period.min(SECOND / 2)) << misses.min(6)).min(
-                if self.period < 2 * SECOND {
-                    MINUTE / 4
-                } else {
-                    self.period / 4
-                },
-            ),
-        };
+            _ if caution.gains_early => (refill + refill / 8) << caution.misses.saturating_sub(1),
+            0 => 0,
+            misses => refill.max(self.period.min(SECOND / 2)) << misses,
+        }
+        .min(longest);
         let from = match self.reset() {
-            _ if caution.gains_early => self.steps.last,
-            Some(reset) => reset.max(self.steps.last),
-            None => self.probe_time(wanted, now),
+            _ if caution.gains_early => 0,
+            Some(reset) => reset,
+            None if self.period_from == PeriodFrom::Assumption => self.steps.last + SECOND,
+            // Whatever others spent has expired one period after the last reply.
+            None => {
+                let (last, landed) = (self.steps.last, self.landed());
+                let amount = self.steps.freed_by(last, landed, self.period) + wanted - self.ceiling;
+                self.steps
+                    .due(amount, last, landed, self.period)
+                    .unwrap_or(last + self.period)
+            }
         };
-        Turn::at(from + gap, now, Basis::Probe)
+        from.max(self.steps.last + gap)
     }
 }

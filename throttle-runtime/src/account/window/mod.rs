@@ -7,20 +7,28 @@
 mod admit;
 mod caution;
 mod costs;
+
+mod follow;
 mod observe;
+mod policy;
 mod refill;
+mod reply;
+mod scouts;
+
+mod round;
 mod steps;
 
 pub(super) use admit::Turn;
-pub(super) use observe::Reply;
+pub(super) use reply::Reply;
 
 use self::caution::Caution;
 use self::refill::RefillBounds;
+use self::round::Round;
 use self::steps::Steps;
 use super::ask::{Limit, Mark};
 use super::flights::Flights;
 use super::pacer::{Pacer, Rate};
-use super::time::{Span, Time, until};
+use super::time::{MINUTE, Span, Time, until};
 use crate::reading::Bucket;
 use crate::{Confidence, Dimension, WindowStatus};
 
@@ -47,8 +55,7 @@ pub(super) struct Window {
     raised_at: u64,
     /// When the server has said that it allows more than the ceiling; 0 if it has not.
     reset: Time,
-    /// The least `remaining` since nothing was last in flight; 0 if a call went unanswered.
-    least_remaining: u64,
+    round: Round,
     /// The first calls stop at this total until they have landed, in case each costs several.
     trial: u64,
     steps: Steps,
@@ -63,6 +70,10 @@ pub(super) struct Window {
     resets: Resets,
     /// A scout was refused within a second of a reset, so the server rounds them down.
     resets_late: bool,
+    /// Resets have differed in length, so they do not count from the newest call.
+    resets_vary: bool,
+    /// The last reply counted nothing older than the period, so an estimated one may be right.
+    period_fits: bool,
     /// Scouts in a row that were refused, or told nothing of this window.
     failed_scouts: u8,
     rare: Option<Box<Rare>>,
@@ -99,6 +110,8 @@ pub(super) enum PeriodFrom {
     Assumption,
     /// The longest reset seen, which may be less than the period.
     Resets,
+    /// The one length that every reset has, as each counts from the newest call of a sliding log.
+    SlidingResets,
     User,
     Server,
 }
@@ -132,7 +145,7 @@ impl Window {
             ceiling: limit.amount,
             raised_at: 0,
             reset: 0,
-            least_remaining: u64::MAX,
+            round: Round::default(),
             trial: 0,
             steps: Steps::default(),
             refill: None,
@@ -141,6 +154,8 @@ impl Window {
             reports: false,
             resets: Resets::Untried,
             resets_late: false,
+            resets_vary: false,
+            period_fits: true,
             failed_scouts: 0,
             rare: None,
         }
@@ -163,7 +178,6 @@ impl Window {
         let landed = self.landed();
         let cost = self.flights.tick();
         if cost > 0 {
-            self.least_remaining = 0;
             self.record_landing(cost, landed, at);
         }
     }
@@ -180,6 +194,9 @@ impl Window {
     /// Charges cost that the server has counted already.
     pub(super) fn surcharge(&mut self, cost: u64, now: Time) {
         let landed = self.landed();
+        if cost > 0 {
+            self.round.spoil();
+        }
         self.spent += cost;
         self.record_landing(cost, landed, now);
     }
@@ -230,7 +247,9 @@ impl Window {
             }),
             reset_in: reset.map(|reset| until(reset.max(self.held_until()), now)),
             confidence: match self.period_from {
-                PeriodFrom::Assumption | PeriodFrom::Resets => Confidence::Estimated,
+                PeriodFrom::Assumption | PeriodFrom::Resets | PeriodFrom::SlidingResets => {
+                    Confidence::Estimated
+                }
                 PeriodFrom::User => Confidence::Configured,
                 PeriodFrom::Server => Confidence::Confirmed,
             },
@@ -251,7 +270,7 @@ impl Window {
     }
 
     pub(super) fn period_known(&self) -> bool {
-        self.period_from >= PeriodFrom::User
+        self.period_from >= PeriodFrom::SlidingResets
     }
 
     fn counts_by_steps(&self) -> bool {
@@ -271,8 +290,18 @@ impl Window {
     }
 
     fn even_rate(&self) -> Rate {
-        self.refill
-            .unwrap_or_else(|| Rate::new(self.limit, self.period))
+        let period = match self.period_from {
+            // Spacing by an assumed hour would starve a server whose window is a second.
+            PeriodFrom::Assumption => self.period.min(MINUTE),
+            _ => self.period,
+        };
+        self.refill.unwrap_or_else(|| Rate::new(self.limit, period))
+    }
+
+    /// The cost that had not landed `age` before `time`.
+    fn spent_within(&self, age: Span, time: Time) -> u64 {
+        self.spent
+            .saturating_sub(self.steps.freed_by(time, self.landed(), age))
     }
 
     /// A bucket is drained when a call lands, not when it is sent: a full bucket earns no refill

@@ -4,22 +4,63 @@
 //! reply. In a window that ratio climbs with each call. Each reply bounds the ratio, given
 //! rounding, and the server is a bucket for as long as one rate fits all the bounds.
 
+use super::{Reply, Window};
 use crate::account::pacer::Rate;
-use crate::account::time::Span;
+use crate::account::time::{MILLISECOND, MINUTE, SECOND, Span};
+use crate::reading::Refill;
 
 /// Replies that must agree before a server that gives no other sign counts as a bucket.
 const AGREEMENT: u8 = 4;
 /// The same, once a reply has disagreed.
 const RENEWED_AGREEMENT: u8 = 24;
+/// Bounds this close are tight. A window cannot fit them again with this much more used.
+const TIGHT: f32 = 1.5;
 
 #[derive(Clone, Copy)]
 #[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct RefillBounds {
     low: f32,
     high: f32,
+    /// The least used in a reply with tight bounds.
     least_used: f32,
     agreed: u8,
     refuted: bool,
+}
+
+impl Window {
+    /// Starts, adjusts or stops pacing the window as a token bucket. What was spent carries over.
+    pub(super) fn learn_refill(&mut self, reply: &Reply, remaining: u64) {
+        let Some(used) = self
+            .limit
+            .checked_sub(remaining)
+            .filter(|_| self.limit_stated)
+        else {
+            return;
+        };
+        let rate = match (reply.window.refill, reply.stated_reset()) {
+            // A little slow, in case the server's clock is.
+            (Refill::EachMinute, _) => Some(Rate::new(self.limit, MINUTE + MINUTE / 1024)),
+            (_, None) => return,
+            (hint, Some(reset)) => {
+                let form = reply.window.reset_form;
+                let mut error = if form.whole_seconds {
+                    SECOND
+                } else {
+                    MILLISECOND + reset / 256
+                };
+                if form.from_date {
+                    error += SECOND + reply.round_trip();
+                }
+                self.bounds.observe(used, remaining == 0, reset, error);
+                (self.bounds).rate(used, hint == Refill::Continuous || self.refill.is_some())
+            }
+        };
+        if rate != self.refill {
+            let ceiling = self.ceiling(reply.now);
+            self.refill = rate;
+            self.set_ceiling(ceiling, reply.now);
+        }
+    }
 }
 
 impl Default for RefillBounds {
@@ -37,11 +78,11 @@ impl Default for RefillBounds {
 impl RefillBounds {
     /// Takes in one reply, whose `reset` may be off by `error` either way. An `empty` bucket may
     /// be overdrawn, so that more is used than the reply shows.
-    pub(super) fn observe(&mut self, used: u64, empty: bool, reset: Span, error: Span) {
+    fn observe(&mut self, used: u64, empty: bool, reset: Span, error: Span) {
         let used = used as f32;
         let low = (used - 1.0) / (reset + error) as f32;
         let high = match reset.checked_sub(error) {
-            Some(least @ 1..) if !empty => (used + 1.0) / least as f32,
+            Some(least @ 1..) if !empty => used / least as f32,
             _ => f32::MAX,
         };
         if low > self.high || high < self.low {
@@ -52,13 +93,15 @@ impl RefillBounds {
         }
         self.low = self.low.max(low);
         self.high = self.high.min(high);
-        self.least_used = self.least_used.min(used);
+        if high <= TIGHT * low {
+            self.least_used = self.least_used.min(used);
+        }
         self.agreed = self.agreed.saturating_add(1);
     }
 
     /// A rate that the server surely refills at, if it is a bucket. `expected` says that it is
     /// already taken for one, or that its header names suggest so.
-    pub(super) fn rate(&self, used: u64, expected: bool) -> Option<Rate> {
+    fn rate(&self, used: u64, expected: bool) -> Option<Rate> {
         let needed = if self.refuted {
             RENEWED_AGREEMENT
         } else {
@@ -66,7 +109,7 @@ impl RefillBounds {
         };
         let shown = self.agreed >= needed
             && self.high <= 1.25 * self.low
-            && used as f32 >= 3.0 * self.least_used + 3.0;
+            && used as f32 > TIGHT * self.least_used + 1.0;
         let believed = expected && (!self.refuted || self.agreed >= needed);
         (self.low > 0.0 && self.high < f32::MAX && (shown || believed)).then_some(Rate(self.low))
     }
