@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     adapters: "docs/adapters.md",
+    attribute: "docs/attribute.md",
     providers: "docs/providers.md",
     recipes: "docs/recipes.md",
 }

@@ -8,7 +8,3 @@ pub mod real_server;
 pub mod sim;
 pub mod stores;
 pub mod wire;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/attribute.md")]
-mod attribute_page {}

@@ -7,14 +7,14 @@
 //! };
 //! ```
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Block, Expr, ExprClosure, Ident, Pat, ReturnType};
+use syn::{Block, Expr, ExprClosure, Ident, Pat, ReturnType, Stmt};
 
 use crate::check::store_feature;
 use crate::options::{Named, OnMaxBlock, Options};
 use crate::syntax::{
-    any_token, at, bare, grouped, has_word, hidden, is_static, string_literal, verbatim,
+    at, bare, grouped, has_punct, has_word, hidden, is_static, string_literal, verbatim,
 };
 
 const UNITS: [&str; 5] = ["SECOND", "MINUTE", "HOUR", "DAY", "WEEK"];
@@ -70,10 +70,7 @@ fn settings(options: &Options) -> TokenStream {
         );
         quote!(.windows([#(#windows),*]))
     });
-    let named = options
-        .settings
-        .iter()
-        .map(|Named { name, value }| quote!(.#name(#value)));
+    let named = options.settings.iter().map(setting);
     let limiter = options
         .limiter
         .is_none()
@@ -101,6 +98,41 @@ fn settings(options: &Options) -> TokenStream {
         let #settings = #private::Settings::new(|| (), #gives_up)
             #limiter #(.max_block(#max_block))* #(.retries(#retries))*;
         #settings
+    }
+}
+
+fn setting(Named { name, value }: &Named) -> TokenStream {
+    match bare(value) {
+        // The builder takes parsers with many return types, so a bare `collect()` has to be told.
+        Expr::Closure(parser)
+            if matches!(parser.output, ReturnType::Default)
+                && ends_in_bare_collect(&parser.body) =>
+        {
+            let ExprClosure {
+                capture,
+                inputs,
+                body,
+                ..
+            } = parser;
+            let has_turbofish = has_punct(body, '<');
+            let number = if has_word(body, "parse") && !has_turbofish {
+                quote!(::core::primitive::u64)
+            } else {
+                quote!(_)
+            };
+            quote!(.#name(#capture |#inputs| -> ::std::vec::Vec<#number> { #body }))
+        }
+        _ => quote!(.#name(#value)),
+    }
+}
+
+fn ends_in_bare_collect(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::MethodCall(call) => call.method == "collect" && call.turbofish.is_none(),
+        Expr::Block(block) => {
+            matches!(block.block.stmts.last(), Some(Stmt::Expr(tail, None)) if ends_in_bare_collect(tail))
+        }
+        _ => false,
     }
 }
 
@@ -173,11 +205,7 @@ fn borrow_argument(parameter: &Pat) -> TokenStream {
 /// The body in place where it can be, so that `|user| user.key` borrows the field.
 fn closure_value(closure: &ExprClosure) -> TokenStream {
     let ExprClosure { output, body, .. } = closure;
-    let leaves_early = has_word(body, "return")
-        || any_token(
-            body,
-            &|token| matches!(token, TokenTree::Punct(p) if p.as_char() == '?'),
-        );
+    let leaves_early = has_word(body, "return") || has_punct(body, '?');
     if leaves_early || matches!(output, ReturnType::Type(..)) {
         quote_spanned!(at(body)=> &(|| #output #body)())
     } else {
@@ -193,7 +221,7 @@ fn borrowed(expr: &Expr) -> TokenStream {
             quote_spanned!(at(expr)=> (#(#members,)*))
         }
         Expr::Block(block) if block.block.stmts.len() == 1 => match &block.block.stmts[0] {
-            syn::Stmt::Expr(inner, None) => borrowed(inner),
+            Stmt::Expr(inner, None) => borrowed(inner),
             _ => reference_to(expr),
         },
         _ => reference_to(expr),

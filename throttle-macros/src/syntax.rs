@@ -36,6 +36,13 @@ pub fn has_word(tokens: &impl ToTokens, word: &str) -> bool {
     )
 }
 
+pub fn has_punct(tokens: &impl ToTokens, mark: char) -> bool {
+    any_token(
+        tokens,
+        &|token| matches!(token, TokenTree::Punct(punct) if punct.as_char() == mark),
+    )
+}
+
 /// `expr` without parentheses, or the invisible ones that `macro_rules!` puts around a fragment.
 pub fn bare(expr: &Expr) -> &Expr {
     match expr {

@@ -86,6 +86,31 @@ async fn a_parser_reads_a_form_of_its_own() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_parser_may_end_in_a_bare_collect() {
+    #[throttle(
+        Duration::MINUTE, Duration::HOUR,
+        remaining_header = "left",
+        parse_counts = |text| text.split('|').filter_map(|count| count.parse().ok()).collect(),
+        parse_resets = |text| { text.split('|').map(str::parse::<f64>).collect() },
+        scope = "options-collect",
+    )]
+    async fn get() -> Response {
+        response(200, &[("left", "3|40")])
+    }
+
+    get().await;
+
+    let windows = status("options-collect").await.windows;
+    assert_eq!(
+        windows
+            .iter()
+            .map(|window| window.remaining)
+            .collect::<Vec<_>>(),
+        [3, 40]
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn each_form_of_identity_keeps_keys_apart() {
     struct User {
         key: String,
