@@ -14,7 +14,7 @@ use syn::{Block, Expr, ExprClosure, Ident, Pat, ReturnType, Stmt};
 use crate::check::store_feature;
 use crate::options::{Named, OnMaxBlock, Options};
 use crate::syntax::{
-    at, bare, grouped, has_punct, has_word, hidden, is_static, string_literal, verbatim,
+    at, bare, braced, grouped, has_punct, has_word, hidden, is_static, string_literal, verbatim,
 };
 
 const UNITS: [&str; 5] = ["SECOND", "MINUTE", "HOUR", "DAY", "WEEK"];
@@ -120,7 +120,8 @@ fn setting(Named { name, value }: &Named) -> TokenStream {
             } else {
                 quote!(_)
             };
-            quote!(.#name(#capture |#inputs| -> ::std::vec::Vec<#number> { #body }))
+            let body = braced(body);
+            quote!(.#name(#capture |#inputs| -> ::std::vec::Vec<#number> #body))
         }
         _ => quote!(.#name(#value)),
     }

@@ -14,7 +14,7 @@ use syn::{Expr, Ident, Lifetime, Type, TypeParamBound};
 
 use crate::entry;
 use crate::options::{OnMaxBlock, Options};
-use crate::syntax::{at, has_word, hidden};
+use crate::syntax::{at, braced, has_word, hidden};
 
 pub struct Paced<'a> {
     pub options: &'a Options,
@@ -142,10 +142,8 @@ impl Paced<'_> {
             }
             OnMaxBlock::Closure(closure) => {
                 // The braces keep Clippy from asking for a bare function, which is not an option.
-                let (mut closure, body) = (closure.clone(), &closure.body);
-                if !matches!(**body, Expr::Block(_)) {
-                    *closure.body = Expr::Verbatim(quote!({ #body }));
-                }
+                let mut closure = closure.clone();
+                *closure.body = Expr::Verbatim(braced(&closure.body));
                 quote!(#private::apply(#error, #closure))
             }
         };

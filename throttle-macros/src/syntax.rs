@@ -99,3 +99,12 @@ pub fn error<T>(tokens: impl ToTokens, message: impl std::fmt::Display) -> syn::
 pub fn grouped(expr: &impl ToTokens) -> TokenStream {
     quote::quote_spanned!(at(expr)=> (#expr))
 }
+
+/// `expr` as a block.
+pub fn braced(expr: &Expr) -> TokenStream {
+    if matches!(expr, Expr::Block(_)) {
+        expr.to_token_stream()
+    } else {
+        quote::quote!({ #expr })
+    }
+}

@@ -7,6 +7,7 @@ mod options;
 mod retries;
 mod scopes;
 mod shapes;
+mod stores;
 
 use std::collections::VecDeque;
 use std::sync::Arc;

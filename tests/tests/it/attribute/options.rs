@@ -91,7 +91,10 @@ async fn a_parser_may_end_in_a_bare_collect() {
         Duration::MINUTE, Duration::HOUR,
         remaining_header = "left",
         parse_counts = |text| text.split('|').filter_map(|count| count.parse().ok()).collect(),
-        parse_resets = |text| { text.split('|').map(str::parse::<f64>).collect() },
+        parse_resets = |text| {
+            let resets = text.split('|');
+            resets.map(str::parse::<f64>).collect()
+        },
         scope = "options-collect",
     )]
     async fn get() -> Response {
