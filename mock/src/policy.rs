@@ -91,10 +91,23 @@ impl Policy {
         &self.windows
     }
 
-    /// How resets are written, and what they mean.
+    /// What a reset means.
     #[must_use]
-    pub fn resets(&self) -> (Reset, ResetMeaning) {
-        (self.reset, self.meaning)
+    pub fn meaning(&self) -> ResetMeaning {
+        self.meaning
+    }
+
+    /// Whether every reply gives a reset for every window.
+    #[must_use]
+    pub fn sends_each_reset(&self) -> bool {
+        let one_for_all = matches!(
+            self.style,
+            Style::Triple {
+                one_reset: true,
+                ..
+            }
+        );
+        self.reset != Reset::Absent && self.style != Style::Silent && !one_for_all
     }
 
     /// When the outage in progress ends, if there is one.

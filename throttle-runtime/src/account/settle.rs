@@ -8,7 +8,7 @@ use super::window::{Reply, Source, Window};
 use super::{Account, MAX_WINDOWS};
 use crate::{Dimension, Reading, WindowReading};
 
-/// Successes with no limit headers at all may be a fluke, so it takes this many scouts in a row to
+/// Successes with no limit headers, or with malformed ones, may be a fluke, so it takes this many scouts in a row to
 /// forget a window by them.
 const SILENT_SCOUTS: u8 = 3;
 
@@ -253,7 +253,8 @@ impl Account {
         if self.windows.len() > known {
             self.lend_periods();
         }
-        let conclusive = reading.success && !reading.cached && reading.problem.is_none();
+        let conclusive = reading.success && !reading.cached;
+        let doubtful = reading.windows.is_empty() || reading.problem.is_some();
         let crowded = self.windows.len() >= MAX_WINDOWS;
         let now = self.now;
         let before = self.windows.len();
@@ -271,7 +272,7 @@ impl Account {
                     window.unanswered(mark);
                     mark.basis == Basis::Credit
                         || !conclusive
-                        || (reading.windows.is_empty() && window.omitted() < SILENT_SCOUTS)
+                        || (doubtful && window.omitted() < SILENT_SCOUTS)
                 }
                 (Source::Announced, None) if !mentioned => !crowded || window.expires_at() > now,
                 _ => true,

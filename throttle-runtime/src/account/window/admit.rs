@@ -54,6 +54,11 @@ impl Window {
         if cost == 0 {
             return Turn::Go(Basis::Credit);
         }
+        if (1..self.spent + cost).contains(&self.trial)
+            && let Some(landing) = self.flights.next_landing(now)
+        {
+            return Turn::Reply(landing);
+        }
         let turn = match (self.refill, self.caution()) {
             (Some(rate), caution) => {
                 let reserve = caution.map_or(0, |caution| {
@@ -153,10 +158,7 @@ impl Window {
     fn counted_turn(&self, cost: u64, now: Time, rules: &Rules) -> Turn {
         let needed = self.spent + cost;
         if needed <= self.ceiling {
-            return match self.flights.next_landing(now) {
-                Some(landing) if self.trial > 0 && needed > self.trial => Turn::Reply(landing),
-                _ => Turn::Go(Basis::Credit),
-            };
+            return Turn::Go(Basis::Credit);
         }
         // A reset may free a single slot, which is no promise of room for a larger cost.
         let reset = self.reset().filter(|_| {
@@ -181,10 +183,7 @@ impl Window {
             return match reset {
                 Some(reset) if reset < step && step > now => at_reset(reset),
                 // A server that is stricter than it says would refuse a whole burst.
-                _ if self.reports
-                    && (self.steps.last + self.period / 4 <= now
-                        || self.steps.freed < self.limit) =>
-                {
+                _ if self.reports && step <= now && self.step_is_bold(now) => {
                     Turn::at(step, now, Basis::Stale)
                 }
                 _ => Turn::at(step, now, Basis::Credit),
@@ -203,6 +202,11 @@ impl Window {
                 Turn::at(time.max(self.reset), now, Basis::Probe)
             }
         }
+    }
+
+    /// Whether the steps that are due free much at once, or follow a long silence.
+    fn step_is_bold(&self, now: Time) -> bool {
+        self.room(now) > (self.limit / 8).max(2) || self.steps.last + self.period / 4 <= now
     }
 
     /// When enough has been freed, by the passing of periods, to allow the total `needed`.

@@ -40,6 +40,7 @@ impl Caution {
     pub(super) fn note(&mut self, sign: Sign, remaining: u64) {
         let change = match sign {
             Sign::Gain => 1,
+            Sign::Hint if self.record < 0 => 1,
             Sign::NoGain if self.gains_early => -2,
             Sign::Refusal if self.gains_early => -PROVEN,
             Sign::Loss => -PROVEN,

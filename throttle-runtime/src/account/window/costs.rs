@@ -27,6 +27,8 @@ pub(super) struct Sample {
     pub(super) sent: Time,
     pub(super) spent: u64,
     pub(super) remaining: u64,
+    /// Every earlier call had landed, so `remaining` counts them all.
+    pub(super) alone: bool,
     pub(super) reset: Option<Time>,
 }
 

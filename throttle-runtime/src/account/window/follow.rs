@@ -45,6 +45,7 @@ impl Window {
             sent: reply.sent,
             spent: mark.spent,
             remaining,
+            alone: mark.landed + mark.charged == mark.spent,
             reset,
         };
         if reply.refused {
@@ -79,7 +80,9 @@ impl Window {
         let begun = reply.just_begun(self.period) != Some(false) && self.period > 4 * SECOND;
         let begun_full =
             mark.basis != Basis::Credit && begun && (1..=self.limit / 4).contains(&remaining);
-        if let Some(last) = last.filter(|last| last.spent + mark.charged == mark.spent) {
+        if let Some(last) =
+            last.filter(|last| last.alone && last.spent + mark.charged == mark.spent)
+        {
             let reset_passed = last.reset.is_some_and(|reset| reset <= reply.sent);
             let expected =
                 last.remaining + u64::from(reset_passed && !begun_full && self.refill.is_none());

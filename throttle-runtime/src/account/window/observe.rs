@@ -30,7 +30,9 @@ impl Window {
         }
         self.period_fits = remaining + self.spent + self.limit / 4 >= self.limit + self.steps.freed;
         self.learn_refill(reply, remaining);
-        if let Some(reset_in) = reset_in.filter(|_| !self.resets_vary && !reply.refused) {
+        if let Some(reset_in) =
+            reset_in.filter(|_| !self.resets_vary && !reply.refused && remaining < self.limit)
+        {
             self.learn_sliding(reply, remaining, reset_in);
         }
         if mark.basis != Basis::Credit || reply.refused {
@@ -89,8 +91,12 @@ impl Window {
         let high = remaining + rounding + fraction + self.spent + self.refilled_during(reply);
 
         let ceiling = self.ceiling(now);
-        if mark.spent > self.raised_at && high < ceiling {
-            self.doubt(true);
+        // In caution the ceiling is the newest call's, which may have overtaken this one.
+        let overtaken = self.caution().is_some() && mark.round == self.round.number;
+        if high < ceiling && (mark.spent > self.raised_at || overtaken) {
+            if mark.spent > self.raised_at {
+                self.doubt(true);
+            }
             self.set_ceiling(high, now);
         }
         if self.caution().is_some() {

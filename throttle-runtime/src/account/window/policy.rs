@@ -126,8 +126,9 @@ impl Window {
             MILLISECOND
         };
         let assumed = self.period_from == PeriodFrom::Assumption;
-        self.resets_vary |= !reply.refused
-            && reset_in.is_none_or(|reset| !assumed && reset.abs_diff(self.period) > error);
+        let telling = !reply.refused && reply.remaining() != reply.limit();
+        self.resets_vary |=
+            telling && reset_in.is_none_or(|reset| !assumed && reset.abs_diff(self.period) > error);
         let longest = match self.period_from {
             PeriodFrom::Assumption => 0,
             PeriodFrom::Resets => self.period,
