@@ -5,6 +5,7 @@ pub mod adapters;
 mod docs;
 pub mod front;
 pub mod real_server;
+pub mod replies;
 pub mod sim;
 pub mod stores;
 pub mod wire;
