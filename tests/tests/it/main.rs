@@ -3,5 +3,6 @@
 mod adapters;
 mod attribute;
 mod limiter;
+mod memory;
 mod real_servers;
 mod recipes;
