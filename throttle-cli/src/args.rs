@@ -16,7 +16,7 @@ const PROBE_EXAMPLES: &str = r#"Examples:
 
 /// Shows an API's rate limits and the #[throttle] attribute for it, and manages shared quotas
 #[derive(Parser)]
-#[command(name = "throttle", version, after_help = EXIT_CODES)]
+#[command(name = "throttle", version, max_term_width = 100, after_help = EXIT_CODES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

@@ -4,7 +4,7 @@ use std::time::UNIX_EPOCH;
 
 use http::StatusCode;
 use http::header::{AGE, LOCATION};
-use throttle_runtime::{Confidence, Detector, Reading};
+use throttle_runtime::{Confidence, Detector, Reading, WindowReading};
 use url::{Position, Url};
 
 use super::Response;
@@ -16,7 +16,10 @@ pub fn on_reading(response: &Response, detector: &Detector, reading: &Reading) -
         notes.push(format!("A header was left unread: {problem}."));
     }
     let age = (response.headers.get(AGE)).and_then(|age| age.to_str().ok()?.parse::<u64>().ok());
-    let assumed = |window| detector.period_of(window).1 == Confidence::Estimated;
+    // With a reset, the limiter needs no period.
+    let assumed = |window: &WindowReading| {
+        window.reset_in.is_none() && detector.period_of(window).1 == Confidence::Estimated
+    };
     let advice = if reading.windows().is_empty() && age > Some(0) {
         "The response came from a cache (its Age is above 0), so its counts are ignored. Probe a \
          URL that is not cached."
@@ -24,7 +27,7 @@ pub fn on_reading(response: &Response, detector: &Detector, reading: &Reading) -
         "With no announced quota, the attribute obeys Retry-After and learns the rate from \
          refusals. If the API documents a limit, add it, as in `limits = \"60/1m\"`."
     } else if reading.windows().iter().any(assumed) {
-        "An estimated period is one that the server does not state. If the API documents it, \
+        "The server states no period or reset, so a period is assumed. If the API documents it, \
          probe again with --window, once for each window, to have it in the attribute."
     } else {
         return notes;

@@ -124,9 +124,10 @@ fn other_limits_get_no_options() {
 }
 
 #[test]
-fn an_empty_reading_is_explained() {
+fn a_poor_reading_is_explained() {
     saved("Server: a", &[]).shows("limits = \"60/1m\"");
     saved("Age: 9\nX-RateLimit-Limit: 60", &[]).shows("came from a cache");
     saved("X-RateLimit-Limit: lots", &[]).shows("does not hold a count");
+    saved("X-RateLimit-Limit: 60", &[]).shows("--window");
     saved("HTTP/2 401", &[]).shows("not authorised");
 }

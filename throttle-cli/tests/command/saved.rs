@@ -64,6 +64,14 @@ fn line_endings_and_spacing_do_not_matter() {
 }
 
 #[test]
+fn colour_codes_are_passed_over() {
+    let bold = refusal()
+        .replace("X-", "\x1b[1mX-")
+        .replace(": ", "\x1b[0m: ");
+    reads_the_refusal(format!("\x1b[34m{bold}"));
+}
+
+#[test]
 fn a_byte_order_mark_gives_the_encoding() {
     let file = format!("\u{feff}{}", refusal().replace('\n', "\r\n"));
     reads_the_refusal(&file);
@@ -138,6 +146,7 @@ fn verbose_transcripts_are_read() {
          < HTTP/1.1 100 Continue\r\n}} [2 bytes data]\n{marked}\r\n< \r\n{{ [2 bytes data]\n{{}}"
     );
     reads_the_refusal(&curl);
+    reads_the_refusal(format!("{title}{}{curl}", meter.replace('\r', "\r\n")));
     reads_the_refusal(format!(
         "{title}{meter}{}",
         curl.replace("< X", &format!("{meter}< X"))

@@ -120,7 +120,9 @@ impl<'a> Head<'a> {
             return Ok(());
         };
         // A byte that no header may hold spoils only its own value.
-        let value = (field.value.trim().replace('\u{a0}', " "))
+        let value = field
+            .value
+            .trim()
             .replace(|c: char| c.is_ascii_control() && c != '\t', "\u{fffd}");
         let value = HeaderValue::from_bytes(value.as_bytes()).ok();
         let added = value.and_then(|value| self.headers.try_append(name, value).ok());

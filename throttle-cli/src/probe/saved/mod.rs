@@ -32,6 +32,7 @@ pub(super) fn read(
     secrets: &mut Secrets,
 ) -> Result<(Response, Vec<String>), Failure> {
     let (text, more) = source.start()?;
+    let text = transcript::plain(&text);
     // The last line may be cut short.
     let whole = text.rsplit_once('\n').filter(|_| more);
     let text = whole.map_or(&*text, |(whole, _)| whole);

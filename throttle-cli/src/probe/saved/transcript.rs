@@ -1,9 +1,12 @@
 //! Takes away what a client or a terminal printed around the responses.
 
+use anstream::adapter::strip_str;
 use http::StatusCode;
 
 use crate::probe::request;
 use crate::probe::secrets::Secrets;
+
+const METER_TITLE: &str = "% Total";
 
 /// A line with no white space at its end, and its number in the file.
 #[derive(Clone, Copy)]
@@ -15,10 +18,19 @@ pub struct Line<'a> {
 /// The lines from the first response on. Credentials in a saved request go to `secrets`.
 pub fn responses<'a>(text: &'a str, secrets: &mut Secrets) -> Result<Vec<Line<'a>>, String> {
     let ending = if text.contains('\n') { '\n' } else { '\r' };
+    let metered = text
+        .split(ending)
+        .take(5)
+        .any(|line| line.contains(METER_TITLE));
+    let tidy = if metered {
+        without_meter
+    } else {
+        str::trim_end
+    };
     let mut lines: Vec<_> = ((1..).zip(text.split(ending)))
         .map(|(number, text)| Line {
             number,
-            text: without_meter(text.trim_end()),
+            text: tidy(text),
         })
         .skip_while(|line| is_preamble(line.text.trim_start()))
         .collect();
@@ -50,6 +62,17 @@ pub fn responses<'a>(text: &'a str, secrets: &mut Secrets) -> Result<Vec<Line<'a
     Ok(lines)
 }
 
+/// Takes out a terminal's colours, and the no-break spaces of text that was copied from a page.
+pub fn plain(text: &str) -> String {
+    let text = text.replace('\u{a0}', " ");
+    if !text.contains("\x1b[") {
+        return text;
+    }
+    // Line by line, so that a sequence with no end cannot swallow the next header.
+    let lines = text.split('\n').map(|line| strip_str(line).to_string());
+    lines.collect::<Vec<_>>().join("\n")
+}
+
 pub fn skip_blank<'a>(lines: &'a [Line<'a>]) -> &'a [Line<'a>] {
     let blank = lines.iter().take_while(|line| line.text.is_empty());
     &lines[blank.count()..]
@@ -72,17 +95,18 @@ impl Line<'_> {
 
 /// A blank line, a comment, a prompt, a code fence, or the title of curl's progress meter.
 fn is_preamble(text: &str) -> bool {
-    let starts = ["#", "$ ", "```", "% Total", "Dload "];
+    let starts = ["#", "$ ", "```", METER_TITLE, "Dload "];
     text.is_empty() || starts.iter().any(|start| text.starts_with(start))
 }
 
 /// Under `2>&1`, curl redraws its progress meter after a carriage return, in front of any line.
 fn without_meter(text: &str) -> &str {
-    match text.rsplit_once('\r') {
-        Some((_, last)) if text.starts_with('\r') => {
-            last.trim_start_matches(|c: char| c.is_ascii_digit() || " -:.kMG".contains(c))
-        }
-        _ => text,
+    let text = text.trim_end();
+    let drawn = text.trim_start().starts_with(|c: char| c.is_ascii_digit());
+    if drawn && text.contains(':') {
+        text.trim_start_matches(|c: char| c.is_ascii_digit() || "\r -:.kMG".contains(c))
+    } else {
+        text
     }
 }
 
