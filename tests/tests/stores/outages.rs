@@ -176,3 +176,49 @@ fn the_threads_end_with_the_last_clone_of_the_limiter() -> Result<()> {
     drop(limiter);
     wait_for("the store to be let go", || Ok(store.holders() == 0))
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn faults_and_cancellations_strand_nobody_and_fail_closed_keeps_a_cap() -> Result<()> {
+    let store = Faulty::default();
+    store.limiter()?.set_limit(SCOPE, KEY, "3000/1h").wait()?;
+    let mut callers = tokio::task::JoinSet::new();
+    for process in 0..3 {
+        let builder = store.builder().store_timeout(Duration::from_millis(20));
+        let builder = builder.on_max_block(OnMaxBlock::Fail);
+        let limiter = builder.on_outage(OnOutage::FailClosed).build()?;
+        for task in 0..8 {
+            callers.spawn(call_until_exhausted(limiter.clone(), 8 * process + task));
+        }
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..40 {
+        let faults = [Fault::Down, Fault::Frozen, Fault::Unconfirmed, Fault::Repeating];
+        store.set(random.choice(faults).filter(|_| random.u8(..4) == 0));
+        tokio::time::sleep(Duration::from_millis(random.u64(..40))).await;
+    }
+    store.set(None);
+    let sent = tokio::time::timeout(Duration::from_secs(30), callers.join_all()).await?;
+    // Grants whose answers were lost stay charged.
+    let sent: u32 = sent.into_iter().sum();
+    assert!((2_000..=3_000).contains(&sent), "{sent}");
+    Ok(())
+}
+
+async fn call_until_exhausted(limiter: Limiter, seed: u64) -> u32 {
+    let (mut random, mut sent) = (fastrand::Rng::with_seed(seed), 0);
+    loop {
+        let permit = limiter.acquire(SCOPE, KEY);
+        let permit = tokio::select! {
+            permit = permit => permit,
+            () = tokio::task::yield_now(), if random.u8(..8) == 0 => continue,
+        };
+        let Ok(mut permit) = permit else { return sent };
+        tokio::time::sleep(Duration::from_millis(random.u64(..4))).await;
+        if random.u8(..8) == 0 {
+            permit.release();
+        } else {
+            sent += 1;
+            permit.observe(&http::Response::new(())).await;
+        }
+    }
+}

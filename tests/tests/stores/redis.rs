@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use redis::cmd;
 use throttle_mock::{Algorithm, Policy, Server, Window};
-use throttle_runtime::{Limiter, Reason};
+use throttle_runtime::{Limiter, OnMaxBlock, OnOutage, Reason};
 use throttle_tests::stores::{RedisServer, refusal, success, wait_for};
 
 use crate::support::{HOUR, KEY, Log, SCOPE, assert_held, await_rejoining, call, remaining};
@@ -83,6 +83,19 @@ fn a_server_that_is_down_at_start_up_is_joined_later() -> Result<()> {
     await_rejoining(&limiter)?;
     assert_held(&at(server.url())?, Reason::Paused, 600);
     assert_eq!(log.count("WARN"), 1);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_server_that_takes_no_writes_is_one_outage() -> Result<()> {
+    let (server, log) = (RedisServer::start(&["--maxmemory", "1"])?, Log::capture());
+    let builder = Limiter::builder().on_outage(OnOutage::FailClosed);
+    let builder = builder.on_max_block(OnMaxBlock::Fail).store(server.url());
+    let limiter = builder.max_block(Duration::from_secs(1)).build()?;
+    let error = limiter.call(SCOPE, KEY).acquire_blocking().unwrap_err();
+    assert_eq!(error.reason(), Reason::StoreUnavailable);
+    assert_eq!((log.count("WARN"), log.count("maxmemory")), (1, 1));
     Ok(())
 }
 

@@ -17,6 +17,7 @@ fn a_bad_url_names_the_fix_and_never_the_password() {
         ("redis://:hunter2@", "no host"),
         ("redis://:hunter2@127.0.0.1:port", "HOST[:PORT]"),
         ("redis://:hunter2@127.0.0.1/zero", "database number"),
+        ("rediss://:hunter2@127.0.0.1/#insecure", "SSL_CERT_FILE"),
         ("redis://hunter2:1#x@127.0.0.1", "%23"),
         ("redis://:hunter2@127.0.0.1:1,127.0.0.1:2", "redis+cluster"),
         ("redis+cluster://:hunter2@127.0.0.1:1,", "no host"),

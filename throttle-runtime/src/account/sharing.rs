@@ -44,8 +44,16 @@ impl Account {
         }
     }
 
-    /// Keeps the user's limits at least as tight as in `other`, since no reply will correct them.
+    /// Takes from `other` what no reply will tell again: the holds on its buckets, and the user's
+    /// limits, which stay at least as tight.
     pub(crate) fn tighten(&mut self, other: &Self) {
+        for theirs in other.windows.iter().filter(|w| w.held_until() > other.now) {
+            let name = (theirs.bucket, theirs.dimension, theirs.limit);
+            let windows = self.windows.iter_mut();
+            for ours in windows.filter(|w| (w.bucket, w.dimension, w.limit) == name) {
+                ours.hold(self.now + (theirs.held_until() - other.now));
+            }
+        }
         let users = other.windows.iter();
         for theirs in users.filter(|window| window.source != Source::Announced) {
             let name = (theirs.source, theirs.dimension, theirs.period);

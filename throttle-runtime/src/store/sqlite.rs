@@ -19,6 +19,9 @@ const OPEN_WITHIN: Duration = Duration::from_millis(20);
 const PURGE_EVERY: Duration = Duration::from_mins(1);
 /// The most rows that one statement lists or purges, so that it holds up others only briefly.
 const ROWS: u16 = 1_000;
+/// SQLite's own checkpoints let other processes write on, so under load the log never starts over,
+/// and every commit syncs it. A full one after this many writes comes first.
+const CHECKPOINT_EVERY: u64 = 2_000;
 
 pub(super) struct Sqlite {
     path: PathBuf,
@@ -29,6 +32,7 @@ pub(super) struct Sqlite {
 struct Session {
     connection: Connection,
     next_purge: Instant,
+    writes: u64,
 }
 
 enum Fault {
@@ -125,7 +129,11 @@ impl Session {
         if blank && !create {
             return Err(Fault::Missing);
         }
-        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL;
+             PRAGMA synchronous = NORMAL;
+             PRAGMA wal_autocheckpoint = 10000",
+        )?;
         if blank {
             let creation = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if is_blank(&creation)? {
@@ -144,6 +152,7 @@ impl Session {
         Ok(Self {
             connection,
             next_purge: Instant::now(),
+            writes: 0,
         })
     }
 
@@ -175,7 +184,13 @@ impl Session {
                 self.next_purge = Instant::now() + PURGE_EVERY;
             }
         }
-        Ok(write.commit()?)
+        write.commit()?;
+        self.writes += 1;
+        if self.writes.is_multiple_of(CHECKPOINT_EVERY) {
+            // The write stands whatever becomes of this.
+            let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(FULL)");
+        }
+        Ok(())
     }
 
     fn rows_after(&self, key: &str) -> Result<Vec<(String, Vec<u8>)>, Fault> {

@@ -47,6 +47,9 @@ fn redis(scheme: &str, rest: &str) -> Result<Location<'static>, &'static str> {
     if tail.contains('@') {
         return Err("write `/`, `?` and `#` in a password as %2F, %3F and %23");
     }
+    if tail.contains('#') {
+        return Err("remove the `#` and what follows; SSL_CERT_FILE names a certificate to trust");
+    }
     let (login, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
     let plain = scheme.strip_suffix("+cluster");
     if plain.is_none() && hosts.contains(',') {

@@ -285,7 +285,7 @@ impl Window {
         (self.reset > 0).then_some(self.reset)
     }
 
-    fn held_until(&self) -> Time {
+    pub(super) fn held_until(&self) -> Time {
         self.rare.as_ref().map_or(0, |rare| rare.held_until)
     }
 

@@ -20,6 +20,9 @@ use crate::store::Store;
 
 /// The most accounts that are updated at once. Workers are started as they are needed.
 const MAX_WORKERS: usize = 8;
+/// How long a worker waits for the callers that it has just answered to come back with more.
+/// Otherwise the first of them would get the next update to itself.
+const GATHER: Duration = Duration::from_micros(300);
 
 #[derive(Clone, Copy)]
 pub(super) struct Policy {
@@ -36,6 +39,7 @@ pub(super) struct Hub {
     process: u64,
     state: Mutex<State>,
     workers: Condvar,
+    gathered: Condvar,
     keeper: Condvar,
     drained: Condvar,
 }
@@ -65,6 +69,7 @@ impl Handle {
             process: random(),
             state: Mutex::new(state),
             workers: Condvar::new(),
+            gathered: Condvar::new(),
             keeper: Condvar::new(),
             drained: Condvar::new(),
         }));
@@ -113,7 +118,11 @@ impl Hub {
                 None => schedule.ledgers.get_mut(&key)?,
             };
             ledger.log = log;
+            let expected = ledger.returning > 0;
             let result = visit(ledger, now);
+            if expected && ledger.returning == 0 {
+                self.gathered.notify_all();
+            }
             schedule.tend(key, now, outbox);
             Some(result)
         })
@@ -168,15 +177,25 @@ impl Hub {
     }
 
     fn work(self: &Arc<Self>) {
+        let mut held = None;
         loop {
             let mut state = self.state.lock();
-            let resting = |s: &mut State| !s.is_over() && !s.schedule.has_update(Instant::now());
-            self.workers.wait_while(&mut state, resting);
+            if let Some(key) = held {
+                let short = |state: &mut State| state.schedule.expects_more(key);
+                self.gathered.wait_while_for(&mut state, short, GATHER);
+            } else {
+                let idle = |s: &mut State| !s.is_over() && !s.schedule.has_update(Instant::now());
+                self.workers.wait_while(&mut state, idle);
+            }
             if state.is_over() {
                 return;
             }
             drop(state);
             let started = self.with(|state, now, outbox| {
+                if let Some(key) = held.take() {
+                    state.idle_workers += 1;
+                    state.schedule.release(key, now, outbox);
+                }
                 let started = (state.store.clone()?, state.schedule.start(now, outbox)?);
                 state.idle_workers -= 1;
                 Some(started)
@@ -185,8 +204,8 @@ impl Hub {
                 let result = update.run(&*store, self.process, self.policy.timeout);
                 drop(store);
                 self.with(|state, now, outbox| {
-                    state.idle_workers += 1;
-                    state.schedule.finish(&update, result, now, outbox);
+                    held = (state.schedule.finish(&update, result, now, outbox)).then_some(update.key);
+                    state.idle_workers += usize::from(held.is_none());
                 });
             }
         }

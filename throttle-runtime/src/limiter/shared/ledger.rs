@@ -1,6 +1,7 @@
 //! One shared account in this process: its last known state, and what waits for the store.
 
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::{Duration, Instant, SystemTime};
 
 use tracing::Dispatch;
@@ -44,7 +45,9 @@ pub(super) struct Ledger {
     seen: (u64, Instant),
     /// The latest caller's subscriber.
     pub(super) log: Dispatch,
-    /// It is in one of the schedule's queues.
+    /// Callers whom the last update answered, and who have not been back with more.
+    pub(super) returning: usize,
+    /// It is in one of the schedule's queues, or a worker is gathering its next batch.
     pub(super) queued: bool,
     pub(super) timer: Option<Instant>,
 }
@@ -74,6 +77,7 @@ impl Ledger {
             poll_at: now,
             seen: (0, now),
             log: Dispatch::none(),
+            returning: 0,
             queued: false,
             timer: None,
         }
@@ -84,6 +88,15 @@ impl Ledger {
             self.entry.open -= 1;
         }
         self.changes.push((change, done));
+        self.returning = self.returning.saturating_sub(1);
+    }
+
+    /// Puts a caller in line, and gives its lane.
+    pub(super) fn join(&mut self, number: u64, request: &Arc<Request>, waker: &Waker) -> u64 {
+        let lane = self.entry.account.lane(&request.ask);
+        self.lines.join(number, lane, request, waker);
+        self.returning = self.returning.saturating_sub(1);
+        lane
     }
 
     /// Returns a grant that its caller never took.
@@ -152,6 +165,9 @@ impl Ledger {
         if self.outage.take().is_none() {
             (self.known, self.clock) = (Arc::new(updated.record), updated.clock);
             self.diverged = false;
+            let verdicts = updated.answers.verdicts.iter();
+            let granted = verdicts.filter(|verdict| matches!(verdict, Verdict::Granted(_)));
+            self.returning = granted.count() + waiting.iter().flatten().count();
             self.deliver(&update.batch, waiting, updated.answers, now, outbox);
         }
     }

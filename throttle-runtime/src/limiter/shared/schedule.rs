@@ -28,7 +28,7 @@ pub(super) struct Schedule {
     timers: BTreeSet<(Instant, Key)>,
     /// The failure since which nothing has succeeded. Its account is kept, so that one probes.
     down: Option<(Key, Failure)>,
-    /// Updates under way that callers wait for.
+    /// Updates that callers wait for, under way or being gathered.
     awaited: usize,
 }
 
@@ -144,19 +144,20 @@ impl Schedule {
         Some(update)
     }
 
-    /// Takes in a worker's result, unless the update was given up on.
+    /// Takes in a worker's result, unless the update was given up on. If it answered several
+    /// callers, the account is held back for them until [`release`](Self::release), and this says so.
     pub(super) fn finish(
         &mut self,
         update: &Arc<Update>,
         result: Result<Updated, Failure>,
         now: Instant,
         outbox: &mut Outbox,
-    ) {
+    ) -> bool {
         let key = update.key;
         let current =
             |ledger: &&mut Box<Ledger>| ledger.update().is_some_and(|u| Arc::ptr_eq(u, update));
         let Some(ledger) = self.ledgers.get_mut(&key).filter(current) else {
-            return;
+            return false;
         };
         let answered = result.as_ref().err().is_none_or(|failure| failure.newer);
         if answered && self.down.take().is_some() {
@@ -164,16 +165,36 @@ impl Schedule {
                 tracing::info!(target: "throttle", "the store is back, and quotas are shared again");
             });
         }
+        let mut held = false;
         match result {
-            Ok(updated) => {
-                match ledger.outage {
-                    Some(_) => self.next_probe = now,
-                    None => self.awaited -= 1,
-                }
+            Ok(updated) if ledger.outage.is_some() => {
                 ledger.finish(updated, now, outbox);
+                self.next_probe = now;
+            }
+            Ok(updated) => {
+                ledger.finish(updated, now, outbox);
+                held = ledger.returning > 1;
+                ledger.queued = held;
+                self.awaited -= usize::from(!held);
             }
             Err(failure) => self.fail(key, failure, false, now, outbox),
         }
+        self.tend(key, now, outbox);
+        held
+    }
+
+    /// Whether some of the callers whom an account's last update answered have yet to come back.
+    pub(super) fn expects_more(&self, key: Key) -> bool {
+        (self.ledgers.get(&key)).is_some_and(|ledger| ledger.returning > 0)
+    }
+
+    pub(super) fn release(&mut self, key: Key, now: Instant, outbox: &mut Outbox) {
+        self.awaited -= 1;
+        self.requeue(key, now, outbox);
+    }
+
+    fn requeue(&mut self, key: Key, now: Instant, outbox: &mut Outbox) {
+        (self.ledgers.entry(key)).and_modify(|ledger| ledger.queued = false);
         self.tend(key, now, outbox);
     }
 
@@ -205,8 +226,7 @@ impl Schedule {
         if goes_down {
             self.down = Some((key, failure));
             for key in std::mem::take(&mut self.ready) {
-                (self.ledgers.entry(key)).and_modify(|ledger| ledger.queued = false);
-                self.tend(key, now, outbox);
+                self.requeue(key, now, outbox);
             }
         }
     }

@@ -74,8 +74,10 @@ impl Update {
             let answers = self.batch.apply(&mut record, 0);
             // A process that only waits must still be counted by the others.
             let unlisted = !answers.verdicts.is_empty() && record.stamp_of(process).is_none();
+            // A probe always writes, or a store that can only be read would seem to be back.
+            let mending = joined || was_corrupt || self.diverged;
             let stamp = random();
-            let put = (answers.changed || joined || was_corrupt || unlisted).then(|| {
+            let put = (answers.changed || mending || unlisted).then(|| {
                 let time_to_live = Duration::from_nanos(record.sign(process, stamp));
                 Put {
                     bytes: format::encode(&record),

@@ -111,10 +111,8 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
                 Some(Place::Oversized) => call.check_size(&mut ledger.entry)?,
                 Some(Place::InLane(_)) | None => {}
             }
-            let lane = ledger.entry.account.lane(&call.ask);
-            ledger.lines.join(number, lane, &self.request, waker);
             self.joined = true;
-            lane
+            ledger.join(number, &self.request, waker)
         };
         let Some((head, length, is_head)) = ledger.lines.block(lane, number) else {
             return Ok(Step::Sleep(None));

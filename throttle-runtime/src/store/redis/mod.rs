@@ -30,6 +30,8 @@ return {1, time[1], time[2], ''}";
 
 /// How long the server's time is carried forward on the local clock.
 const FRESH: Duration = Duration::from_secs(1);
+/// Firewalls forget idle connections without a word, and using one would cost a whole timeout.
+const MAX_IDLE: Duration = Duration::from_mins(1);
 
 pub(super) struct Redis {
     nodes: Vec<ConnectionInfo>,
@@ -38,6 +40,7 @@ pub(super) struct Redis {
 
 struct Session {
     connection: Connection,
+    used: Instant,
     /// The last update's result. If it still stands, the next one takes a single round trip.
     last: Option<Seen>,
 }
@@ -71,10 +74,11 @@ impl Redis {
     ) -> Result<(), StoreError> {
         let mut run = |mut session: Session| {
             work(&mut session)?;
+            session.used = Instant::now();
             self.idle.lock().push(session);
             RedisResult::Ok(())
         };
-        let idle = self.idle.lock().pop();
+        let idle = (self.idle.lock().pop()).filter(|session| session.used.elapsed() < MAX_IDLE);
         let result = match idle.map(&mut run) {
             Some(Ok(())) => Ok(()),
             Some(Err(error)) if error.is_timeout() => Err(error),
@@ -82,6 +86,7 @@ impl Redis {
             Some(Err(_)) | None => Connection::open(&self.nodes, timeout).and_then(|connection| {
                 run(Session {
                     connection,
+                    used: Instant::now(),
                     last: None,
                 })
             }),
