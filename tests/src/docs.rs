@@ -12,4 +12,5 @@ pages! {
     attribute: "docs/attribute.md",
     providers: "docs/providers.md",
     recipes: "docs/recipes.md",
+    stores: "docs/stores.md",
 }
