@@ -50,7 +50,9 @@ async fn a_scope_is_shared_and_a_default_one_names_its_program_and_module() -> R
     let accounts = limiter.accounts().await?;
     let program = std::env::current_exe()?;
     let program = program.file_stem().unwrap().display();
-    let found = accounts.iter().map(|a| (a.scope.clone(), a.windows[0].remaining));
+    let found = accounts
+        .iter()
+        .map(|a| (a.scope.clone(), a.windows[0].remaining));
     let expected = [
         ("both".to_owned(), 8),
         (format!("{program}/stores::attribute::fetch"), 5),

@@ -192,7 +192,12 @@ async fn faults_and_cancellations_strand_nobody_and_fail_closed_keeps_a_cap() ->
     }
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..40 {
-        let faults = [Fault::Down, Fault::Frozen, Fault::Unconfirmed, Fault::Repeating];
+        let faults = [
+            Fault::Down,
+            Fault::Frozen,
+            Fault::Unconfirmed,
+            Fault::Repeating,
+        ];
         store.set(random.choice(faults).filter(|_| random.u8(..4) == 0));
         tokio::time::sleep(Duration::from_millis(random.u64(..40))).await;
     }

@@ -150,6 +150,7 @@ impl<'l, 's> Call<'l, 's> {
     }
 
     /// Says which route the call takes, so that it draws only on that route's buckets.
+    #[cfg_attr(not(any(feature = "middleware", feature = "tower")), allow(dead_code))]
     pub(crate) fn route(mut self, route: Route) -> Self {
         self.ask.route = Some(route);
         self

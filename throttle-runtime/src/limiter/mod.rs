@@ -138,11 +138,13 @@ impl Limiter {
         Call::new(&self.inner, self.key(&scope, &identity), scope)
     }
 
+    #[cfg_attr(not(feature = "middleware"), allow(dead_code))]
     pub(crate) fn retries(&self) -> Option<u32> {
         self.inner.retries
     }
 
     /// Whether other processes can see this limiter's accounts.
+    #[cfg_attr(not(feature = "store"), expect(clippy::unused_self))]
     pub(crate) fn is_shared(&self) -> bool {
         #[cfg(feature = "store")]
         if self.inner.shared.is_some() {

@@ -204,7 +204,8 @@ impl Hub {
                 let result = update.run(&*store, self.process, self.policy.timeout);
                 drop(store);
                 self.with(|state, now, outbox| {
-                    held = (state.schedule.finish(&update, result, now, outbox)).then_some(update.key);
+                    held =
+                        (state.schedule.finish(&update, result, now, outbox)).then_some(update.key);
                     state.idle_workers += usize::from(held.is_none());
                 });
             }
