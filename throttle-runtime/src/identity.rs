@@ -57,6 +57,7 @@ static KEYS: LazyLock<[u64; 2]> = LazyLock::new(|| [0, 1].map(|n| RandomState::n
 
 impl IdentityDigest {
     /// A digest that means something only in this process.
+    #[inline]
     pub(crate) fn local(identity: &impl Identity) -> Self {
         let mut hasher = IdentityHasher::new();
         identity.feed(&mut hasher);
@@ -97,6 +98,7 @@ impl IdentityHasher {
     }
 
     /// The length keeps `("ab", "c")` apart from `("a", "bc")`.
+    #[inline]
     fn part(&mut self, bytes: &[u8]) {
         #[cfg(feature = "store")]
         if let Some(hash) = &mut self.stable {
@@ -117,6 +119,7 @@ impl Identity for IdentityDigest {
 macro_rules! by_bytes {
     ($($type:ty),*) => {$(
         impl Identity for $type {
+            #[inline]
             fn feed(&self, hasher: &mut IdentityHasher) {
                 hasher.part(self.as_ref());
             }
@@ -134,6 +137,7 @@ impl<const N: usize> Identity for [u8; N] {
 macro_rules! by_text {
     ($($type:ty),*) => {$(
         impl Identity for $type {
+            #[inline]
             fn feed(&self, hasher: &mut IdentityHasher) {
                 // The longest is an IPv6 address, at 45 bytes.
                 let mut text = arrayvec::ArrayString::<48>::new();
@@ -151,6 +155,7 @@ by_text!(bool, char, std::net::IpAddr);
 macro_rules! by_target {
     ($($type:ty),*) => {$(
         impl<T: Identity + ?Sized> Identity for $type {
+            #[inline]
             fn feed(&self, hasher: &mut IdentityHasher) {
                 (**self).feed(hasher);
             }
@@ -178,6 +183,7 @@ impl<T: Identity> Identity for Option<T> {
 macro_rules! by_fields {
     ($(($($name:ident $index:tt),+))*) => {$(
         impl<$($name: Identity),+> Identity for ($($name,)+) {
+            #[inline]
             fn feed(&self, hasher: &mut IdentityHasher) {
                 $(self.$index.feed(hasher);)+
             }

@@ -1,7 +1,5 @@
 //! Whether an account lets a call go, and if not, when to ask again.
 
-use smallvec::SmallVec;
-
 use super::ask::{Ask, Basis, Block, Mark, Rules, Ticket};
 use super::flights::LANDING;
 use super::routes::Draw;
@@ -11,21 +9,25 @@ use super::{Account, IDLE};
 use crate::{Reason, WindowStatus};
 
 impl Account {
-    /// Charges a call in every window, or in none and says why. `open` is the number of this
+    /// Charges a call in every window and writes its `ticket`, or in none and says why. `open` is the number of this
     /// process's calls that have not ended.
-    pub(crate) fn admit(&mut self, ask: &Ask, rules: &Rules, open: u64) -> Result<Ticket, Block> {
+    pub(crate) fn admit(
+        &mut self,
+        ask: &Ask,
+        rules: &Rules,
+        open: u64,
+        ticket: &mut Ticket,
+    ) -> Result<(), Block> {
         self.configure(rules);
         let now = self.now;
         let draw = self.draw(ask);
-        let mut ticket = Ticket {
-            epoch: self.epoch,
-            serial: self.calls + 1,
-            landed: self.calls - self.flights.total(),
-            sent: now,
-            next_window: self.next_window,
-            scout: self.must_scout || draw.guessed,
-            marks: SmallVec::new(),
-        };
+        ticket.epoch = self.epoch;
+        ticket.serial = self.calls + 1;
+        ticket.landed = self.calls - self.flights.total();
+        ticket.sent = now;
+        ticket.next_window = self.next_window;
+        ticket.scout = self.must_scout || draw.guessed;
+        ticket.marks.clear();
         let mut block = self.block(open);
         for (index, window) in self.windows.iter().enumerate() {
             if !draw.includes(window.bucket) {
@@ -73,7 +75,7 @@ impl Account {
         self.calls += 1;
         self.flights.depart(1);
         self.last_sent = now;
-        Ok(ticket)
+        Ok(())
     }
 
     /// The least wait that is known for a call with `ahead` others before it.

@@ -36,6 +36,23 @@ pub(crate) struct Ask {
 }
 
 impl Ask {
+    /// One request on no route.
+    pub(crate) const PLAIN: Self = Self {
+        costs: SmallVec::new_const(),
+        route: None,
+    };
+
+    /// Becomes `other`, or a plain call, in place.
+    #[inline]
+    pub(crate) fn copy_from(&mut self, other: Option<&Self>) {
+        self.costs.clear();
+        self.route = None;
+        if let Some(other) = other {
+            self.costs.extend_from_slice(&other.costs);
+            self.route = other.route;
+        }
+    }
+
     pub(crate) fn set_cost(&mut self, dimension: Dimension, amount: u64) {
         self.costs.retain(|(stated, _)| *stated != dimension);
         self.costs.push((dimension, amount.min(MAX_COUNT)));

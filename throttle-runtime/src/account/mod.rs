@@ -23,8 +23,6 @@ pub(crate) mod time;
 mod user_limits;
 mod window;
 
-use smallvec::SmallVec;
-
 pub(crate) use self::ask::{Ask, Block, Limit, MAX_COUNT, Rules, Ticket};
 pub(crate) use self::routes::Route;
 pub(crate) use self::settle::Outcome;
@@ -62,7 +60,8 @@ pub(crate) struct Account {
     must_scout: bool,
     next_window: u32,
     server_clock: ServerClock,
-    windows: SmallVec<[Window; 1]>,
+    /// With no spare capacity, since most accounts keep the windows that they start with.
+    windows: Box<[Window]>,
     rare: Option<Box<Rare>>,
 }
 
@@ -91,13 +90,14 @@ impl Account {
             must_scout: true,
             next_window: 0,
             server_clock: ServerClock::default(),
-            windows: SmallVec::new(),
+            windows: Box::default(),
             rare: None,
         }
     }
 
     /// Moves the account on to `now`, and gives its time, which may be later. Every other method
     /// acts at that time.
+    #[inline]
     pub(crate) fn advance(&mut self, now: Time) -> Time {
         let now = now.saturating_sub(self.origin);
         if now > self.now {
@@ -159,6 +159,19 @@ impl Account {
     pub(crate) fn paused_for(&self) -> Option<std::time::Duration> {
         let pause = self.rare.as_ref()?.backoff.until;
         (pause > self.now).then(|| until(pause, self.now))
+    }
+
+    /// Adds the window that `make` gives for the next id.
+    fn add_window(&mut self, make: impl FnOnce(u32) -> Window) {
+        let known = std::mem::take(&mut self.windows);
+        self.windows = known.into_iter().chain([make(self.next_window)]).collect();
+        self.next_window += 1;
+    }
+
+    fn retain_windows(&mut self, keep: impl FnMut(&mut Window) -> bool) {
+        let mut windows = std::mem::take(&mut self.windows).into_vec();
+        windows.retain_mut(keep);
+        self.windows = windows.into();
     }
 
     fn pause_for(&mut self, wait: Option<Span>, serial: u64) {

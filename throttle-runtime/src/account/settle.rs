@@ -144,10 +144,9 @@ impl Account {
                     if ticket.scout && announced.bucket.is_some() && self.routes().is_some() {
                         others = others.min(round_trip / LANDING);
                     }
-                    let window =
-                        Window::announced(self.next_window, &reply, others, rules.default_window);
-                    self.next_window += 1;
-                    self.windows.push(window);
+                    self.add_window(|id| {
+                        Window::announced(id, &reply, others, rules.default_window)
+                    });
                     self.windows.len() - 1
                 }
                 None => continue,
@@ -259,7 +258,7 @@ impl Account {
         let now = self.now;
         let before = self.windows.len();
         let mut position = 0..;
-        self.windows.retain(|window| {
+        self.retain_windows(|window| {
             let mentioned = position
                 .next()
                 .is_some_and(|index| index < Positions::BITS && seen & (1 << index) != 0);

@@ -11,8 +11,7 @@ impl Account {
             window.source == Source::Cap
                 && (window.dimension, window.period) == (cap.dimension, cap.period)
         };
-        self.windows
-            .retain(|w| w.source != Source::Cap || caps.iter().any(|cap| same(w, cap)));
+        self.retain_windows(|w| w.source != Source::Cap || caps.iter().any(|cap| same(w, cap)));
         for cap in caps {
             match self.windows.iter_mut().find(|window| same(window, cap)) {
                 Some(window) => window.restate(cap.amount),
@@ -43,12 +42,14 @@ impl Account {
     }
 
     pub(super) fn add_limit(&mut self, source: Source, limit: Limit) {
-        let mut window = Window::new(self.next_window, source, limit);
-        if limit.dimension == crate::Dimension::REQUESTS {
-            window.carry(self.flights.total());
-        }
-        self.next_window += 1;
-        self.windows.push(window);
+        let flying = self.flights.total();
+        self.add_window(|id| {
+            let mut window = Window::new(id, source, limit);
+            if limit.dimension == crate::Dimension::REQUESTS {
+                window.carry(flying);
+            }
+            window
+        });
     }
 
     /// Gives the period of a limit of the user's to an announced window that lacks one and seems

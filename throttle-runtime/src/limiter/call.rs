@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+use super::papers::Papers;
 #[cfg(feature = "store")]
 use super::shared;
 use super::table::{Entry, Key};
 use super::waiter::Waiter;
 use super::{Inner, OnMaxBlock, Permit, events};
 use crate::account::time::{Span, Time, span, until};
-use crate::account::{Ask, Block, Route, Ticket};
+use crate::account::{Ask, Block, Route};
 use crate::error::Wait;
 use crate::{Dimension, Reason, ThrottleError};
 
@@ -34,7 +35,8 @@ pub struct Call<'l, 's> {
     pub(super) limiter: &'l Inner,
     pub(super) key: Key,
     pub(super) scope: Cow<'s, str>,
-    pub(super) ask: Ask,
+    /// Holds what is asked, unless that is one request on no route.
+    papers: Option<Papers>,
     pub(super) max_block: Span,
     pub(super) on_max_block: OnMaxBlock,
 }
@@ -65,7 +67,7 @@ impl<'l, 's> Call<'l, 's> {
     /// cost in other dimensions is learned from the replies.
     #[inline]
     pub fn cost(mut self, dimension: impl Into<Dimension>, amount: impl Amount) -> Self {
-        self.ask.set_cost(dimension.into(), amount.get());
+        self.ask_mut().set_cost(dimension.into(), amount.get());
         self
     }
 
@@ -95,8 +97,8 @@ impl<'l, 's> Call<'l, 's> {
         if let Some(shared) = &self.limiter.shared {
             return Box::pin(shared::Waiter::new(self, shared).sleep()).await;
         }
-        if let Some(permit) = self.without_waiting() {
-            return Ok(permit);
+        if let Some(papers) = self.without_waiting() {
+            return Ok(self.permit(papers, Duration::ZERO));
         }
         // Boxed, so that callers' futures do not carry a timer that they rarely need.
         Box::pin(Waiter::new(self).sleep()).await
@@ -114,7 +116,7 @@ impl<'l, 's> Call<'l, 's> {
             return shared::Waiter::new(self, shared).park();
         }
         match self.without_waiting() {
-            Some(permit) => Ok(permit),
+            Some(papers) => Ok(self.permit(papers, Duration::ZERO)),
             None => Waiter::new(self).park(),
         }
     }
@@ -134,25 +136,26 @@ impl<'l, 's> Call<'l, 's> {
             let call = self.clone().max_block(Duration::ZERO);
             return call.on_max_block(OnMaxBlock::Fail).acquire_blocking();
         }
-        let ticket = self.limiter.table.enter(self.key, &self.scope, |visit| {
+        let mut papers = self.papers();
+        self.limiter.table.enter(self.key, &self.scope, |visit| {
             let entry = visit.entry;
             self.check_size(entry)?;
-            let block = match entry.queue.line(entry.account.lane(&self.ask)) {
+            let block = match entry.queue.line(entry.account.lane(self.ask())) {
                 Some(line) => self.block_behind(entry, line.len(), line.block, visit.now),
-                None => match self.admit(entry) {
-                    Ok(ticket) => return Ok(ticket),
+                None => match self.admit(entry, &mut papers) {
+                    Ok(()) => return Ok(()),
                     Err(block) => block,
                 },
             };
             Err(ThrottleError(self.describe(entry, block, visit.now)))
         })?;
-        Ok(self.permit(ticket, Duration::ZERO))
+        Ok(self.permit(papers, Duration::ZERO))
     }
 
     /// Says which route the call takes, so that it draws only on that route's buckets.
     #[cfg_attr(not(any(feature = "middleware", feature = "tower")), allow(dead_code))]
     pub(crate) fn route(mut self, route: Route) -> Self {
-        self.ask.route = Some(route);
+        self.ask_mut().route = Some(route);
         self
     }
 
@@ -162,37 +165,54 @@ impl<'l, 's> Call<'l, 's> {
             limiter,
             key,
             scope,
-            ask: Ask::default(),
+            papers: None,
             max_block: limiter.max_block,
             on_max_block: limiter.on_max_block,
         }
     }
 
-    fn without_waiting(&self) -> Option<Permit<'l>> {
-        let ticket = self.limiter.table.enter(self.key, &self.scope, |visit| {
+    pub(super) fn ask(&self) -> &Ask {
+        static PLAIN: Ask = Ask::PLAIN;
+        self.papers.as_ref().map_or(&PLAIN, |papers| &papers.ask)
+    }
+
+    fn ask_mut(&mut self) -> &mut Ask {
+        &mut self.papers.get_or_insert_with(|| Papers::new(None)).ask
+    }
+
+    /// Papers for one permit.
+    #[inline]
+    pub(super) fn papers(&self) -> Papers {
+        Papers::new(self.papers.as_ref().map(|papers| &papers.ask))
+    }
+
+    fn without_waiting(&self) -> Option<Papers> {
+        let mut papers = self.papers();
+        let admitted = self.limiter.table.enter(self.key, &self.scope, |visit| {
             let entry = visit.entry;
             let fits = self.on_max_block == OnMaxBlock::Wait || self.check_size(entry).is_ok();
-            (entry.queue.is_empty() && fits).then(|| self.admit(entry).ok())?
-        })?;
-        Some(self.permit(ticket, Duration::ZERO))
+            entry.queue.is_empty() && fits && self.admit(entry, &mut papers).is_ok()
+        });
+        admitted.then_some(papers)
     }
 
     #[inline]
-    pub(super) fn admit(&self, entry: &mut Entry) -> Result<Ticket, Block> {
-        let ticket = (entry.account).admit(&self.ask, &self.limiter.rules, entry.open.into())?;
+    pub(super) fn admit(&self, entry: &mut Entry, papers: &mut Papers) -> Result<(), Block> {
+        let (rules, open) = (&self.limiter.rules, entry.open.into());
+        (entry.account).admit(self.ask(), rules, open, &mut papers.ticket)?;
         entry.open += 1;
-        Ok(ticket)
+        Ok(())
     }
 
     #[inline]
-    pub(super) fn permit(&self, ticket: Ticket, waited: Duration) -> Permit<'l> {
-        let permit = Permit::new(self.limiter, self.key, self.ask.clone(), ticket);
+    pub(super) fn permit(&self, papers: Papers, waited: Duration) -> Permit<'l> {
+        let permit = Permit::new(self.limiter, self.key, papers);
         events::admitted(&self.scope, waited);
         permit
     }
 
     pub(super) fn check_size(&self, entry: &mut Entry) -> Result<(), ThrottleError> {
-        let Some((cost, window)) = entry.account.oversized(&self.ask, &self.limiter.rules) else {
+        let Some((cost, window)) = entry.account.oversized(self.ask(), &self.limiter.rules) else {
             return Ok(());
         };
         Err(ThrottleError(Box::new(Wait {
@@ -215,7 +235,7 @@ impl<'l, 's> Call<'l, 's> {
         now: Time,
     ) -> Block {
         let head = head.filter(|block| block.until > now);
-        match entry.account.forecast(&self.ask, ahead as u64) {
+        match entry.account.forecast(self.ask(), ahead as u64) {
             Some(forecast) => forecast.binding(head),
             None => head.unwrap_or(Block::reply(now)),
         }

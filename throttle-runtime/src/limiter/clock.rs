@@ -13,6 +13,7 @@ static ORIGIN: LazyLock<(Instant, Time)> = LazyLock::new(|| {
     (std::time::Instant::now().into(), nanos(unix))
 });
 
+#[inline]
 pub(super) fn now() -> Time {
     let (instant, time) = *ORIGIN;
     let now = Instant::now();

@@ -7,6 +7,7 @@ mod control;
 mod detached;
 mod events;
 mod limits;
+mod papers;
 mod patience;
 mod pending;
 mod permit;

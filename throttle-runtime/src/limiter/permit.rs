@@ -7,11 +7,12 @@ use std::time::SystemTime;
 
 use http::{HeaderMap, StatusCode};
 
+use super::papers::Papers;
 #[cfg(feature = "store")]
 use super::shared::Change;
 use super::table::Key;
 use super::{Amount, Inner, Pending, events};
-use crate::account::{Ask, Outcome, Ticket};
+use crate::account::Outcome;
 use crate::{Dimension, HttpResponse, Reading};
 
 /// Leave to make one call. Make the call, then [`observe`](Self::observe) its response.
@@ -23,10 +24,7 @@ use crate::{Dimension, HttpResponse, Reading};
 pub struct Permit<'l> {
     limiter: &'l Inner,
     key: Key,
-    ask: Ask,
-    ticket: Ticket,
-    /// The costs as corrected so far.
-    corrected: Vec<(Dimension, u64)>,
+    papers: Papers,
     settled: bool,
 }
 
@@ -56,21 +54,22 @@ impl<'l> Permit<'l> {
     pub fn correct_cost(&mut self, dimension: impl Into<Dimension>, amount: impl Amount) {
         let (dimension, amount) = (dimension.into(), amount.get());
         let earlier = self
+            .papers
             .corrected
             .iter()
             .rfind(|(known, _)| *known == dimension);
         let earlier = earlier.map(|&(_, amount)| amount);
-        self.corrected.push((dimension, amount));
+        self.papers.corrected.push((dimension, amount));
         #[cfg(feature = "store")]
         if let Some(shared) = &self.limiter.shared {
-            let change = Change::Correct(self.ticket.clone(), dimension, earlier, amount);
+            let change = Change::Correct(self.papers.ticket.clone(), dimension, earlier, amount);
             return shared.post(self.key, change);
         }
         self.limiter.table.find(self.key, |mut visit| {
             visit
                 .entry
                 .account
-                .correct(&self.ticket, dimension, earlier, amount);
+                .correct(&self.papers.ticket, dimension, earlier, amount);
             visit.changed();
         });
     }
@@ -81,13 +80,11 @@ impl<'l> Permit<'l> {
     }
 
     #[inline]
-    pub(super) fn new(limiter: &'l Inner, key: Key, ask: Ask, ticket: Ticket) -> Self {
+    pub(super) fn new(limiter: &'l Inner, key: Key, papers: Papers) -> Self {
         Self {
             limiter,
             key,
-            ask,
-            ticket,
-            corrected: Vec::new(),
+            papers,
             settled: false,
         }
     }
@@ -108,11 +105,16 @@ impl<'l> Permit<'l> {
         }
         #[cfg(feature = "store")]
         if let Some(shared) = &self.limiter.shared {
-            return shared.settle(self.key, &self.ticket, &self.ask, outcome);
+            return shared.settle(self.key, &self.papers.ticket, &self.papers.ask, outcome);
         }
         let report = self.limiter.table.find(self.key, |mut visit| {
             visit.entry.open -= 1;
-            (visit.entry.account).settle(&self.ticket, &self.ask, outcome, &self.limiter.rules);
+            (visit.entry.account).settle(
+                &self.papers.ticket,
+                &self.papers.ask,
+                outcome,
+                &self.limiter.rules,
+            );
             visit.changed();
             match outcome {
                 Outcome::Replied(reading) => events::Report::of(visit.entry, reading),

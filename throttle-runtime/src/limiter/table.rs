@@ -72,6 +72,7 @@ impl Default for Table {
 }
 
 impl Table {
+    #[inline]
     pub(super) fn key(&self, scope: &str, identity: IdentityDigest) -> Key {
         Key(self.mix(scope, identity.0))
     }
@@ -141,6 +142,7 @@ impl Table {
     }
 
     /// Turns a digest into a key, and a key back into its digest.
+    #[inline]
     fn mix(&self, scope: &str, [a, b]: [u64; 2]) -> [u64; 2] {
         let scope = self.scopes.hash_one(scope);
         [a ^ scope, b ^ scope]

@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 use std::thread;
 
+use super::papers::Papers;
 use super::patience::{News, Patience};
 use super::pending::thread_waker;
 use super::queue::GRACE;
 use super::table::Visit;
 use super::{Call, OnMaxBlock, Permit, clock};
 use crate::ThrottleError;
-use crate::account::Ticket;
 use crate::account::time::{Time, until};
 
 pub(super) struct Waiter<'c, 'l, 's> {
@@ -26,7 +26,7 @@ pub(super) struct Waiter<'c, 'l, 's> {
 }
 
 enum Step {
-    Go(Ticket, std::time::Duration),
+    Go(Papers, std::time::Duration),
     Fail(ThrottleError),
     /// Look again at this time or when woken, after logging what there is to log.
     Sleep(Time, Option<News>),
@@ -82,7 +82,7 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
     fn poll(&mut self, waker: &Waker) -> ControlFlow<Result<Permit<'l>, ThrottleError>, Time> {
         let call = self.call;
         match (call.limiter.table).enter(call.key, &call.scope, |visit| self.step(visit, waker)) {
-            Step::Go(ticket, waited) => Break(Ok(call.permit(ticket, waited))),
+            Step::Go(papers, waited) => Break(Ok(call.permit(papers, waited))),
             Step::Fail(error) => Break(Err(error)),
             Step::Sleep(time, news) => {
                 if let Some(news) = news {
@@ -105,7 +105,7 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
             return Step::Fail(error);
         }
         // A reply may have shown which buckets the call's route draws on.
-        let lane_id = entry.account.lane(&call.ask);
+        let lane_id = entry.account.lane(call.ask());
         let arriving = self.place.is_none();
         let (former, since) = self.place.unwrap_or((lane_id, now));
         if former != lane_id {
@@ -116,11 +116,12 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
         let head_was_late = line.pass_idle_head(self.number, now, wakeups);
 
         let (block, wake) = if line.is_head(self.number) {
-            let block = match call.admit(entry) {
-                Ok(ticket) => {
+            let mut papers = call.papers();
+            let block = match call.admit(entry, &mut papers) {
+                Ok(()) => {
                     entry.queue.leave(lane_id, self.number, now, wakeups);
                     self.place = None;
-                    return Step::Go(ticket, until(now, since));
+                    return Step::Go(papers, until(now, since));
                 }
                 Err(block) => block,
             };

@@ -39,7 +39,10 @@ impl Steps {
                     at: self.last,
                     landed,
                 };
-                self.older.get_or_insert_default().push_back(step);
+                let older = self
+                    .older
+                    .get_or_insert_with(|| VecDeque::with_capacity(1).into());
+                older.push_back(step);
             }
         }
         self.last = self.last.max(at);

@@ -96,7 +96,11 @@ impl Batch {
             } else if let Some(&(_, block)) = blocked.iter().find(|(other, _)| *other == lane) {
                 Verdict::Blocked(lane, block)
             } else {
-                match account.admit(ask, rules, open) {
+                let mut ticket = Ticket::default();
+                match account
+                    .admit(ask, rules, open, &mut ticket)
+                    .map(|()| ticket)
+                {
                     Ok(ticket) => {
                         account.charge_others(&ticket, others);
                         open += 1;

@@ -44,7 +44,7 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
     pub(in crate::limiter) fn new(call: &'c Call<'l, 's>, shared: &'c Shared) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let request = Request {
-            ask: call.ask.clone(),
+            ask: call.ask().clone(),
             rules: Arc::clone(&shared.rules),
             strict: call.on_max_block == OnMaxBlock::Fail,
         };
@@ -79,7 +79,9 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
         match step.transpose()? {
             Some(Step::Go(ticket)) => {
                 let waited = self.since.elapsed() * self.held.into();
-                return Poll::Ready(Ok(call.permit(*ticket, waited)));
+                let mut papers = call.papers();
+                papers.ticket = *ticket;
+                return Poll::Ready(Ok(call.permit(papers, waited)));
             }
             Some(Step::Sleep(Some(news))) => news.emit(),
             Some(Step::Sleep(None)) | None => {}
