@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Write as _};
-use std::hash::{BuildHasher, Hasher, RandomState};
+use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
 #[cfg(feature = "store")]
 use sha2::{Digest, Sha256};
-use siphasher::sip128::{Hasher128, SipHasher13};
+use siphasher::sip128::SipHasher13;
 
 /// Whose quota a call spends: usually an API key, or a tuple such as `(key, model)`.
 ///
@@ -45,7 +45,8 @@ pub struct IdentityDigest(pub(crate) [u64; 2]);
 
 /// Turns an [`Identity`] into its digest.
 pub struct IdentityHasher {
-    state: SipHasher13,
+    /// The digest of the parts so far, which is the key for the next.
+    state: [u64; 2],
     /// Takes the place of `state` for a digest that other processes must agree on.
     #[cfg(feature = "store")]
     stable: Option<Box<Sha256>>,
@@ -61,10 +62,7 @@ impl IdentityDigest {
     pub(crate) fn local(identity: &impl Identity) -> Self {
         let mut hasher = IdentityHasher::new();
         identity.feed(&mut hasher);
-        hasher.digested.unwrap_or_else(|| {
-            let hash = hasher.state.finish128();
-            Self([hash.h1, hash.h2])
-        })
+        hasher.digested.unwrap_or(Self(hasher.state))
     }
 
     /// A digest that is the same in every process and release.
@@ -90,14 +88,14 @@ impl IdentityHasher {
     #[inline]
     fn new() -> Self {
         Self {
-            state: SipHasher13::new_with_keys(KEYS[0], KEYS[1]),
+            state: *KEYS,
             #[cfg(feature = "store")]
             stable: None,
             digested: None,
         }
     }
 
-    /// The length keeps `("ab", "c")` apart from `("a", "bc")`.
+    /// Parts stay apart: `("ab", "c")` is not `("a", "bc")`.
     #[inline]
     fn part(&mut self, bytes: &[u8]) {
         #[cfg(feature = "store")]
@@ -105,8 +103,8 @@ impl IdentityHasher {
             hash.update((bytes.len() as u64).to_be_bytes());
             return hash.update(bytes);
         }
-        self.state.write_u64(bytes.len() as u64);
-        self.state.write(bytes);
+        let hash = SipHasher13::new_with_keys(self.state[0], self.state[1]).hash(bytes);
+        self.state = [hash.h1, hash.h2];
     }
 }
 

@@ -33,13 +33,17 @@ impl Account {
             if !draw.includes(window.bucket) {
                 continue;
             }
-            let (until, reason, firm) = match window.turn(ask.cost(&window.dimension), now, rules) {
+            let stated = ask.cost(&window.dimension);
+            let (charged, stated) = (window.cost(stated), stated.is_some());
+            let (until, reason, firm) = match window.turn(charged, stated, now, rules) {
                 Turn::Go(basis) => {
                     ticket.scout |= basis != Basis::Credit
                         || (window.source == Source::Announced && now > self.last_sent + IDLE);
                     ticket.marks.push(Mark {
                         window: window.id,
                         basis,
+                        stated,
+                        charged,
                         ..Mark::default()
                     });
                     continue;
@@ -60,10 +64,10 @@ impl Account {
             return Err(block.since(self.origin));
         }
 
-        let mut marks = ticket.marks.iter_mut().peekable();
-        for window in &mut self.windows {
-            if let Some(mark) = marks.next_if(|mark| mark.window == window.id) {
-                *mark = window.charge(ask.cost(&window.dimension), mark.basis, now, rules);
+        let mut windows = self.windows.iter_mut();
+        for mark in ticket.marks.as_mut_slice() {
+            if let Some(window) = windows.find(|window| window.id == mark.window) {
+                window.charge(mark, now, rules);
             }
         }
         if let Some(rare) = &mut self.rare {
@@ -71,6 +75,8 @@ impl Account {
         }
         if ticket.scout {
             self.scout_until = now + LANDING;
+            // Under the user's limits, one try at hearing the server's own is enough.
+            self.must_scout &= rules.limits.is_empty() || self.rare.is_some();
         }
         self.calls += 1;
         self.flights.depart(1);

@@ -59,7 +59,7 @@ impl Ask {
     }
 
     /// The cost in `dimension`, or `None` if it has to be learned.
-    pub(super) fn cost(&self, dimension: &Dimension) -> Option<u64> {
+    pub(crate) fn cost(&self, dimension: &Dimension) -> Option<u64> {
         match self.costs.iter().find(|(stated, _)| stated == dimension) {
             Some(&(_, amount)) => Some(amount),
             None => (*dimension == Dimension::REQUESTS).then_some(1),
@@ -87,6 +87,11 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
+    /// Whether the call was sent before any window was known.
+    pub(crate) fn is_first(&self) -> bool {
+        self.marks.is_empty()
+    }
+
     pub(super) fn mark(&self, window: u32) -> Option<Mark> {
         self.marks.iter().find(|m| m.window == window).copied()
     }
@@ -97,6 +102,8 @@ impl Ticket {
 pub(super) struct Mark {
     pub(super) window: u32,
     pub(super) basis: Basis,
+    /// The call stated its cost in this window.
+    pub(super) stated: bool,
     /// The round that the call belongs to, from 1.
     pub(super) round: u16,
     pub(super) charged: u64,

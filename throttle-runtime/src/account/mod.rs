@@ -14,8 +14,10 @@ mod admit;
 mod ask;
 mod backoff;
 mod flights;
+mod matching;
 mod pacer;
 mod routes;
+mod search;
 mod settle;
 #[cfg(feature = "store")]
 mod sharing;
@@ -119,7 +121,7 @@ impl Account {
     /// The time after which forgetting the account loses nothing that matters.
     pub(crate) fn expires_at(&self) -> Time {
         let backoff = self.rare.as_ref().map(|rare| &rare.backoff);
-        let learned = backoff.is_some_and(Backoff::has_learned);
+        let learned = backoff.is_some_and(Backoff::is_searching);
         let windows = self.windows.iter().map(|window| match window.source {
             Source::Cap => self.now + LONGEST,
             // Calls in flight land a little later than the window has yet recorded.

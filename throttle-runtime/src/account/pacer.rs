@@ -19,22 +19,31 @@ pub(super) struct Rate(pub(super) f32);
 
 impl Rate {
     pub(super) fn new(amount: u64, span: Span) -> Self {
-        Self(amount.max(1) as f32 / span.max(1) as f32)
+        Self((real(amount.max(1)) / real(span.max(1))) as f32)
     }
 
     pub(super) fn span_of(self, amount: u64) -> Span {
-        ((amount as f64 / f64::from(self.0)) as u64).min(LONGEST)
+        whole(real(amount) / f64::from(self.0)).min(LONGEST)
     }
 
     /// What accrues in `span`, rounded up.
     pub(super) fn amount_in(self, span: Span) -> u64 {
-        (span as f64 * f64::from(self.0) + 0.999) as u64
+        whole(real(span) * f64::from(self.0) + 0.999)
     }
 
     /// The smallest burst that keeps this rate although timers fire a few milliseconds late.
     pub(super) fn timer_slack(self) -> u64 {
         self.amount_in(5 * MILLISECOND).saturating_sub(1)
     }
+}
+
+/// Counts and spans are far below 2^63, and processors convert signed numbers in one step.
+pub(super) fn real(number: u64) -> f64 {
+    number.cast_signed() as f64
+}
+
+pub(super) fn whole(number: f64) -> u64 {
+    (number as i64).max(0).cast_unsigned()
 }
 
 /// The time at which a token bucket is full again: governor's theoretical arrival time.

@@ -1,12 +1,13 @@
 //! What the end of a call does to its account.
 
-use super::ask::{Ask, Basis, MAX_COUNT, Rules, Ticket};
+use super::ask::{Ask, Basis, MAX_COUNT, Mark, Rules, Ticket};
 use super::flights::LANDING;
+use super::matching::Positions;
 use super::routes::Routes;
 use super::time::{Span, span};
 use super::window::{Reply, Source, Window};
 use super::{Account, MAX_WINDOWS};
-use crate::{Dimension, Reading, WindowReading};
+use crate::{Dimension, Reading};
 
 /// Successes with no limit headers, or with malformed ones, may be a fluke, so it takes this many scouts in a row to
 /// forget a window by them.
@@ -21,9 +22,6 @@ pub(crate) enum Outcome<'a> {
     /// It was never sent.
     Unsent,
 }
-
-/// Positions in the account, or in a reading, as bits.
-type Positions = u128;
 
 impl Account {
     /// Ends a call. A ticket of another epoch lands nothing here, but its reading still counts.
@@ -60,14 +58,19 @@ impl Account {
         }
         let to = to.min(MAX_COUNT);
         for window in self.windows.iter_mut().filter(|w| w.dimension == dimension) {
-            let Some(mark) = ticket.mark(window.id) else {
+            // A window that the call's own reply brought counts it at what was stated.
+            let brought = (window.id >= ticket.next_window && from.is_some()).then_some(Mark {
+                spent: 1,
+                ..Mark::default()
+            });
+            let Some(mark) = ticket.mark(window.id).or(brought) else {
                 continue;
             };
             let charged = from.unwrap_or(mark.charged);
             if to > charged {
                 window.surcharge(to - charged, self.now);
             } else {
-                window.refund(charged - to, ticket.sent, self.now, false);
+                window.refund(charged - to, mark, ticket.sent, self.now, false);
             }
         }
     }
@@ -96,7 +99,7 @@ impl Account {
             };
             window.land(mark, ticket.sent, self.now);
             if let Outcome::Unsent = outcome {
-                window.refund(mark.charged, ticket.sent, self.now, true);
+                window.refund(mark.charged, mark, ticket.sent, self.now, true);
             }
         }
     }
@@ -110,7 +113,7 @@ impl Account {
         let retry_after = reading.retry_after.map(span).filter(|&wait| wait > 0);
         let mut refusal = Refusal::default();
         let mut seen: Positions = 0;
-        let known = self.windows.len();
+        let (known, mut mentioned) = (self.windows.len(), 0);
         for announced in &reading.windows {
             if announced.dimension == Dimension::CONCURRENT_REQUESTS {
                 let rare = self.rare.get_or_insert_default();
@@ -119,6 +122,7 @@ impl Account {
             }
             let reply = Reply {
                 window: announced,
+                alone: reading.windows.len() == 1,
                 stated: ask.cost(&announced.dimension),
                 serial: ticket.serial,
                 calls: self.calls,
@@ -152,6 +156,7 @@ impl Account {
                 None => continue,
             };
             seen |= 1 << index;
+            mentioned += 1;
             if reading.refused {
                 refusal.note(&reply, &self.windows[index], index);
             }
@@ -169,48 +174,12 @@ impl Account {
             self.must_scout &= !(informative && after_pause);
         }
         self.learn_route(ask, reading);
-        if self.windows.len() > known || seen.count_ones() as usize != known {
+        if self.windows.len() > known || mentioned != known {
             self.tidy(ticket, reading, seen, known);
         }
     }
 
-    /// Finds the window that a reading speaks of: by its name and period, else by its limit, else
-    /// as the only one left that it could be.
-    fn find(&self, announced: &WindowReading, reading: &Reading, seen: Positions) -> Option<usize> {
-        let period = announced.period.map(span);
-        let candidates = || {
-            self.windows.iter().enumerate().filter(|(index, window)| {
-                let same_period =
-                    !window.period_known() || period.is_none_or(|period| period == window.period);
-                window.is_named_like(announced)
-                    && seen & (1 << index) == 0
-                    && (same_period || window.bucket.is_some())
-            })
-        };
-        let fits = |window: &Window, other: &WindowReading| {
-            other.limit.map(|limit| limit.min(MAX_COUNT)) == Some(window.limit)
-                && (!window.period_known()
-                    || other
-                        .period
-                        .is_none_or(|period| span(period) == window.period))
-        };
-        if let Some((index, _)) = candidates().find(|(_, window)| fits(window, announced)) {
-            return Some(index);
-        }
-        let claimed = |window: &Window| {
-            let mut others = reading.windows.iter();
-            others.any(|other| window.is_named_like(other) && fits(window, other))
-        };
-        let mut left = candidates().filter(|(_, window)| !claimed(window));
-        let first = left.next()?;
-        let same_period = |(_, window): &(usize, &Window)| period == Some(window.period);
-        // Windows that state neither limit nor period can only be told apart by their order.
-        let alone =
-            left.clone().next().is_none() || (announced.limit.is_none() && period.is_none());
-        let found = [first].into_iter().chain(left).find(same_period);
-        found.or(alone.then_some(first)).map(|(index, _)| index)
-    }
-
+    #[inline(never)]
     fn refuse(
         &mut self,
         ticket: &Ticket,
@@ -228,7 +197,10 @@ impl Account {
         }
         self.pause_for(wait, ticket.serial);
         if refused && !refusal.explained && refusal.likely_reset.is_none() {
-            self.rare.get_or_insert_default().backoff.note_unexplained();
+            self.rare
+                .get_or_insert_default()
+                .backoff
+                .note_unexplained(self.now);
         }
     }
 
@@ -248,6 +220,7 @@ impl Account {
 
     /// Deals with the windows that a reply did not mention, and with those that it added after
     /// the first `known`.
+    #[inline(never)]
     fn tidy(&mut self, ticket: &Ticket, reading: &Reading, seen: Positions, known: usize) {
         if self.windows.len() > known {
             self.lend_periods();

@@ -36,7 +36,7 @@ impl Limiter {
         if let Some(shared) = &self.inner.shared {
             return shared.request(key, scope, Change::Look, |found| Ok(found?.status));
         }
-        let status = table.find(key, |visit| table.status(visit.entry));
+        let status = table.find(key, |visit| table.status(visit.entry, &visit.entry.account));
         Pending::ready(Ok(status))
     }
 

@@ -58,7 +58,12 @@ impl<'l> Permit<'l> {
             .corrected
             .iter()
             .rfind(|(known, _)| *known == dimension);
-        let earlier = earlier.map(|&(_, amount)| amount);
+        let stated = self
+            .papers
+            .ask
+            .cost(&dimension)
+            .filter(|_| self.papers.ticket.is_first());
+        let earlier = earlier.map(|&(_, amount)| amount).or(stated);
         self.papers.corrected.push((dimension, amount));
         #[cfg(feature = "store")]
         if let Some(shared) = &self.limiter.shared {

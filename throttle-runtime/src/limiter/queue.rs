@@ -7,8 +7,6 @@
 use std::collections::BTreeMap;
 use std::task::Waker;
 
-use smallvec::SmallVec;
-
 use crate::account::Block;
 use crate::account::time::{SECOND, Span, Time};
 
@@ -33,14 +31,21 @@ pub(super) struct Line {
 
 /// Wakers to wake when this is dropped, which is after the lock is released.
 #[derive(Default)]
-pub(super) struct Wakeups(SmallVec<[Waker; 1]>);
+pub(super) struct Wakeups(Vec<Waker>);
 
 impl Drop for Wakeups {
     #[inline]
     fn drop(&mut self) {
         if !self.0.is_empty() {
-            self.0.drain(..).for_each(Waker::wake);
+            self.wake();
         }
+    }
+}
+
+impl Wakeups {
+    #[inline(never)]
+    fn wake(&mut self) {
+        self.0.drain(..).for_each(Waker::wake);
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) struct Key(pub(super) [u64; 2]);
 pub(super) struct Table {
     shards: Box<[Shard; SHARDS]>,
     scopes: DefaultHashBuilder,
-    next_sweep: AtomicU64,
+    last_sweep: AtomicU64,
     swept: AtomicUsize,
 }
 
@@ -50,6 +50,8 @@ pub(super) struct Entry {
     pub(super) open: u32,
     /// A header problem has been logged as a warning.
     pub(super) warned: bool,
+    /// The clock that the entry was made on.
+    clock: u16,
 }
 
 /// An entry under its lock, with its account moved on to `now`.
@@ -65,7 +67,7 @@ impl Default for Table {
         Self {
             shards: Box::new(std::array::from_fn(|_| Shard::default())),
             scopes: DefaultHashBuilder::default(),
-            next_sweep: AtomicU64::new(0),
+            last_sweep: AtomicU64::new(0),
             swept: AtomicUsize::new(0),
         }
     }
@@ -123,20 +125,22 @@ impl Table {
         let now = clock::now();
         let mut all = Vec::new();
         for shard in &*self.shards {
-            all.extend(shard.0.lock().table.iter_mut().map(|entry| {
-                entry.account.advance(now);
-                self.status(entry)
+            // Copies are moved on, since the caller's clock may not be theirs.
+            all.extend(shard.0.lock().table.iter().map(|entry| {
+                let mut account = entry.account.clone();
+                account.advance(now);
+                self.status(entry, &account)
             }));
         }
         all
     }
 
-    pub(super) fn status(&self, entry: &Entry) -> Status {
+    pub(super) fn status(&self, entry: &Entry, account: &Account) -> Status {
         Status {
             scope: entry.scope.to_string(),
             identity: IdentityDigest(self.mix(&entry.scope, entry.key.0)),
-            windows: entry.account.windows(),
-            paused_for: entry.account.paused_for(),
+            windows: account.windows(),
+            paused_for: account.paused_for(),
             waiting: entry.queue.len(),
         }
     }
@@ -155,7 +159,8 @@ impl Table {
     /// When a sweep is due, each call clears one shard of idle accounts until all are done.
     #[inline]
     fn sweep(&self, now: Time) {
-        if now >= self.next_sweep.load(Relaxed) {
+        // Either way, since tests share the global table between clocks that are far apart.
+        if now.abs_diff(self.last_sweep.load(Relaxed)) >= SWEEP_EVERY {
             self.sweep_shard(now);
         }
     }
@@ -164,10 +169,15 @@ impl Table {
     fn sweep_shard(&self, now: Time) {
         let index = self.swept.fetch_add(1, Relaxed) % SHARDS;
         if index == SHARDS - 1 {
-            self.next_sweep.store(now + SWEEP_EVERY, Relaxed);
+            self.last_sweep.store(now, Relaxed);
         }
         let table = &mut self.shards[index].0.lock().table;
-        table.retain(|entry| entry.in_use() || entry.account.expires_at() > now);
+        // A paused clock that has run ahead must not evict the accounts of another.
+        let (ours, for_others) = (clock::id(), now.min(clock::real_now()));
+        table.retain(|entry| {
+            let now = if entry.clock == ours { now } else { for_others };
+            entry.in_use() || entry.account.expires_at() > now
+        });
         if table.len() <= table.capacity() / 4 {
             table.shrink_to_fit(|entry| entry.key.0[0]);
         }
@@ -197,6 +207,7 @@ impl Entry {
             queue: Queue::default(),
             open: 0,
             warned: false,
+            clock: clock::id(),
         }
     }
 

@@ -198,3 +198,25 @@ async fn calls_that_count_several_times_over_are_not_overdrawn() {
     );
     assert!(start.elapsed() < secs(11 * 60), "{:?}", start.elapsed());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_correction_counts_in_an_announced_window() {
+    let limiter = Limiter::default();
+    let mut first = tokens(&limiter, 100).acquire().await.unwrap();
+    first.observe(&token_reply("1000", "900")).await;
+    first.correct_cost("tokens", 150);
+    assert_eq!(remaining(&limiter), [850]);
+
+    let mut second = tokens(&limiter, 600).acquire().await.unwrap();
+    second.observe(&response(200, &[])).await;
+    second.correct_cost("tokens", 200);
+    assert_eq!(remaining(&limiter), [650]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stated_cost_that_fits_a_used_window_goes_at_once() {
+    let limiter = Limiter::default();
+    let mut first = tokens(&limiter, 100).acquire().await.unwrap();
+    first.observe(&token_reply("1000", "500")).await;
+    assert!(tokens(&limiter, 500).try_acquire().is_ok());
+}

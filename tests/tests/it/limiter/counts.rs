@@ -201,3 +201,26 @@ async fn a_gauge_bounds_calls_in_progress_and_is_never_used_up() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn all_that_is_left_of_a_used_window_goes_at_once() {
+    let limiter = after(&triple(200, "100", "50", "60")).await;
+    assert_eq!(drain(&limiter).len(), 50);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reset_of_now_beside_room_earns_no_scout() {
+    let limiter = after(&triple(200, "2", "1", "0")).await;
+    call(&limiter, &triple(200, "2", "0", "30")).await;
+    assert_waited(next_wait(&limiter).await, secs(30));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_reset_too_long_for_the_exhausted_window_does_not_hold_it() {
+    let limiter = Limiter::builder()
+        .windows([secs(60), secs(3600)])
+        .build()
+        .unwrap();
+    call(&limiter, &triple(200, "10/500", "0/490", "3600")).await;
+    assert_waited(next_wait(&limiter).await, secs(60));
+}

@@ -73,3 +73,21 @@ async fn idle_identities_are_evicted_under_further_traffic() {
         );
     }
 }
+
+#[test]
+fn a_clock_that_has_run_ahead_leaves_other_clocks_accounts_alone() {
+    let limiter = Limiter::default();
+    paused(async {
+        call(&limiter, &response(429, &[("retry-after", "30")])).await;
+        let ahead = async {
+            tokio::time::sleep(secs(3600)).await;
+            for identity in 0..200 {
+                drop(limiter.try_acquire(SCOPE, identity));
+            }
+            limiter.accounts().await.unwrap().len()
+        };
+        let listed = std::thread::scope(|threads| threads.spawn(|| paused(ahead)).join());
+        assert_eq!(listed.unwrap(), 201);
+        assert_waited(next_wait(&limiter).await, secs(30));
+    });
+}

@@ -15,16 +15,6 @@ fn seeded(cases: u32) -> Config {
     }
 }
 
-fn paused<T>(test: impl Future<Output = T>) -> T {
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    runtime
-        .enable_time()
-        .start_paused(true)
-        .build()
-        .unwrap()
-        .block_on(test)
-}
-
 /// Callers, as when each arrives and after how long it gives up on its reply, in milliseconds.
 fn callers() -> impl Strategy<Value = Vec<(u64, u64)>> {
     prop::collection::vec((prop_oneof![Just(0), 0..200_000_u64], 0..3_000_u64), 1..80)

@@ -86,11 +86,25 @@ async fn a_bare_status_pauses() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn one_stray_refusal_slows_nothing_after_its_pause() {
-    let limiter = after(&response(200, &[])).await;
-    call(&limiter, &response(429, &[("retry-after", "30")])).await;
-    assert_waited(call(&limiter, &response(200, &[])).await, secs(30));
-    for _ in 0..100 {
-        assert_eq!(call(&limiter, &response(200, &[])).await, Duration::ZERO);
+async fn stray_refusals_slow_nothing_after_their_pauses() {
+    let ok = response(200, &[]);
+    let limiter = after(&ok).await;
+    for _ in 0..2 {
+        call(&limiter, &response(429, &[("retry-after", "30")])).await;
+        assert_waited(call(&limiter, &ok).await, secs(30));
     }
+    for _ in 0..100 {
+        assert_eq!(call(&limiter, &ok).await, Duration::ZERO);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stated_wait_that_keeps_proving_too_short_grows() {
+    let refusal = response(429, &[("retry-after", "1")]);
+    let limiter = after(&refusal).await;
+    let mut pauses = Vec::new();
+    for _ in 0..7 {
+        pauses.push(call(&limiter, &refusal).await.as_secs());
+    }
+    assert_eq!(pauses, [1, 1, 1, 1, 2, 4, 8]);
 }

@@ -1,5 +1,6 @@
 //! When a window lets a call go.
 
+use super::caution::Caution;
 use super::{PeriodFrom, Resets, Source, Window};
 use crate::Dimension;
 use crate::account::ask::{Basis, Mark, Rules};
@@ -33,6 +34,7 @@ impl Turn {
 
 impl Window {
     /// What this window charges a call. A cost above the limit waits for a full window.
+    #[inline]
     pub(in crate::account) fn cost(&self, stated: Option<u64>) -> u64 {
         let cost = match self.caution() {
             Some(caution) => caution.costs.charge(stated, self.limit),
@@ -46,8 +48,15 @@ impl Window {
         }
     }
 
-    pub(in crate::account) fn turn(&self, stated: Option<u64>, now: Time, rules: &Rules) -> Turn {
-        let cost = self.cost(stated);
+    /// The answer to a call that would be charged `cost`, having `stated` a cost or not.
+    #[inline]
+    pub(in crate::account) fn turn(
+        &self,
+        cost: u64,
+        stated: bool,
+        now: Time,
+        rules: &Rules,
+    ) -> Turn {
         if self.held_until() > now && (cost > 0 || self.bucket.is_some()) {
             return Turn::Exhausted(self.held_until());
         }
@@ -59,7 +68,14 @@ impl Window {
         {
             return Turn::Reply(landing);
         }
-        let turn = match (self.refill, self.caution()) {
+        // Mere doubt does not hold back a stated cost that fits, when all is quiet.
+        let quiet = self.flights.total() == 0 && !self.round.is_open();
+        let trusted =
+            |caution: &&Caution| stated && quiet && !caution.contested && !caution.costs.exceeded;
+        let turn = match (
+            self.refill,
+            self.caution().filter(|caution| !trusted(caution)),
+        ) {
             (Some(rate), caution) => {
                 let reserve = caution.map_or(0, |caution| {
                     self.base_reserve(caution, cost) + self.unheard_reserve(caution)
@@ -79,28 +95,21 @@ impl Window {
         };
         match turn {
             Turn::Go(_) => self.spacing(cost, now, rules).map_or(turn, Turn::Spaced),
-            Turn::Exhausted(_) if stated.is_none() && self.may_be_unspent() => {
-                Turn::Go(Basis::Probe)
-            }
+            Turn::Exhausted(_) if !stated && self.may_be_unspent() => Turn::Go(Basis::Probe),
             _ => turn,
         }
     }
 
-    /// Charges a call that every window has let go.
-    pub(in crate::account) fn charge(
-        &mut self,
-        stated: Option<u64>,
-        basis: Basis,
-        now: Time,
-        rules: &Rules,
-    ) -> Mark {
-        let charged = self.cost(stated);
+    /// Charges a call that every window has let go, and completes its `mark`.
+    #[inline]
+    pub(in crate::account) fn charge(&mut self, mark: &mut Mark, now: Time, rules: &Rules) {
+        let charged = mark.charged;
         let needed = self.spent + charged;
-        if stated.is_none() && self.source == Source::Announced {
+        if !mark.stated && self.source == Source::Announced {
             let guess = self.caution().is_none();
             let caution = self.doubt(false);
             if guess {
-                caution.costs.guess(charged);
+                caution.costs.guess(charged, true);
             }
         }
         if charged > 0 && needed > self.ceiling && self.refill.is_none() {
@@ -116,19 +125,12 @@ impl Window {
         }
         if let Some((rate, _)) = self.spacing_rule(charged, rules) {
             let rare = self.rare.get_or_insert_default();
-            rare.spacer.spend(now, rate, charged);
+            rare.spacer.spend(now, rate, charged.min(self.limit));
         }
         let landed = self.landed();
         self.round.depart(landed == self.spent);
         self.carry(charged);
-        Mark {
-            window: self.id,
-            basis,
-            round: self.round.number,
-            charged,
-            landed,
-            spent: self.spent,
-        }
+        (mark.round, mark.landed, mark.spent) = (self.round.number, landed, self.spent);
     }
 
     /// The soonest that `calls` more calls can all have gone, if this window will hold them up
@@ -240,7 +242,6 @@ impl Window {
     fn may_be_unspent(&self) -> bool {
         self.failed_scouts == 0
             && self.flights.total() == 0
-            && !self.dimension.as_str().ends_with("tokens")
             && self
                 .caution()
                 .is_some_and(|c| !c.costs.seen_to_fall() && !c.contested)

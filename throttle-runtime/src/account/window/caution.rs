@@ -41,7 +41,13 @@ impl Caution {
         let change = match sign {
             Sign::Gain => 1,
             Sign::Hint if self.record < 0 => 1,
-            Sign::NoGain if self.gains_early => -2,
+            Sign::NoGain if self.gains_early => {
+                if remaining > 0 {
+                    -1
+                } else {
+                    -2
+                }
+            }
             Sign::Refusal if self.gains_early => -PROVEN,
             Sign::Loss => -PROVEN,
             _ => 0,
@@ -108,8 +114,12 @@ impl Window {
     /// What is kept back even when every call has had its reply.
     pub(super) fn base_reserve(&self, caution: &Caution, cost: u64) -> u64 {
         let calls = if self.dimension != crate::Dimension::REQUESTS {
-            3
-        } else if caution.gains_early && caution.record >= PROVEN {
+            if caution.costs.averaged() || caution.contested {
+                2
+            } else {
+                1
+            }
+        } else if caution.gains_early && caution.record >= PROVEN / 2 && self.limit < 30 {
             1
         } else {
             2
@@ -150,7 +160,9 @@ impl Window {
     /// When the ceiling has likely reached `wanted`.
     fn cautious_probe_time(&self, caution: &Caution, wanted: u64) -> Time {
         // Long enough for the reserve to build up again, where quota comes back little by little.
-        let refill = self.even_rate().span_of(wanted - self.ceiling);
+        let refill = self
+            .even_rate()
+            .span_of(wanted - self.ceiling + u64::from(caution.gains_early && caution.record <= 0));
         let longest = match self.period_from {
             PeriodFrom::Assumption => MINUTE / 2,
             // The longest reset of a token bucket may be the time for one token.

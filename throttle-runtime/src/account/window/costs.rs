@@ -1,11 +1,11 @@
 //! Learning what calls cost from how `remaining` falls.
 
 use crate::account::ask::MAX_COUNT;
-use crate::account::pacer::Rate;
+use crate::account::pacer::{Rate, real, whole};
 use crate::account::time::Time;
 
 /// About how many calls the averages remember.
-const MEMORY: f32 = 24.0;
+const MEMORY: f64 = 24.0;
 
 #[derive(Clone, Default)]
 #[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
@@ -16,6 +16,8 @@ pub(super) struct Costs {
     scale: Ratio,
     /// `remaining` has been seen to fall, so calls do spend this dimension.
     fell: bool,
+    /// `remaining` has fallen by clearly more than was charged.
+    pub(super) exceeded: bool,
     pub(super) last: Option<Sample>,
 }
 
@@ -35,18 +37,18 @@ pub(super) struct Sample {
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
 struct Ratio {
-    spent: f32,
-    per: f32,
+    spent: f64,
+    per: f64,
 }
 
 impl Ratio {
-    fn add(&mut self, spent: f32, per: f32, calls: f32) {
+    fn add(&mut self, spent: f64, per: f64, calls: f64) {
         let kept = MEMORY / (MEMORY + calls);
         self.spent = self.spent * kept + spent;
         self.per = self.per * kept + per;
     }
 
-    fn value(self) -> f32 {
+    fn value(self) -> f64 {
         if self.per > 0.0 {
             (self.spent / self.per).max(0.0)
         } else {
@@ -57,26 +59,30 @@ impl Ratio {
 
 impl Costs {
     /// Starts from a guess at the cost of a call that states none, worth two calls.
-    pub(super) fn guess(&mut self, typical: u64) {
-        self.typical.add(2.0 * typical as f32, 2.0, 0.0);
+    pub(super) fn guess(&mut self, typical: u64, surely_spent: bool) {
+        self.fell |= surely_spent;
+        self.typical.add(2.0 * real(typical), 2.0, 0.0);
     }
 
     /// What to charge a call. A stated cost is only ever scaled up: replies hand back any excess.
     pub(super) fn charge(&self, stated: Option<u64>, limit: u64) -> u64 {
         match stated {
             Some(stated) => {
-                let scaled = (stated as f32 * self.scale.value()).round() as u64;
+                let scaled = whole(real(stated) * self.scale.value() + 0.5);
                 scaled.min(limit / 4).max(stated)
             }
-            None => (self.typical.value().round() as u64)
-                .min(limit)
-                .min(MAX_COUNT),
+            None => whole(self.typical.value() + 0.5).min(limit).min(MAX_COUNT),
         }
     }
 
     /// Whether the server charges clearly more than calls state.
     pub(super) fn understated(&self) -> bool {
         self.scale.value() > 1.25
+    }
+
+    /// Whether calls have stated no cost, so that each may be far from the average.
+    pub(super) fn averaged(&self) -> bool {
+        self.typical.per > 0.0
     }
 
     pub(super) fn seen_to_fall(&self) -> bool {
@@ -95,7 +101,7 @@ impl Costs {
         let Some(last) = self.last.replace(sample) else {
             return;
         };
-        let calls = sample.serial.saturating_sub(last.serial).max(1) as f32;
+        let calls = real(sample.serial.saturating_sub(last.serial).max(1));
         let charged_since = sample.spent.saturating_sub(last.spent).max(charged);
         let before = match refill {
             Some(rate) => {
@@ -111,17 +117,17 @@ impl Costs {
             None => last.remaining,
         };
         // Negative where calls overtook each other; the next sample makes up for it.
-        let spent = before as f32 - sample.remaining as f32;
+        let spent = real(before) - real(sample.remaining);
         self.fell |= spent.abs() > 1.0 || sample.remaining < last.remaining;
         match stated {
             Some(0) => {}
             Some(stated) => {
+                self.exceeded |= spent > 1.125 * real(charged_since);
                 // One jump is more likely another consumer than a price.
-                let spent = spent.min(8.0 * charged_since as f32);
-                let per = charged_since as f32 * stated as f32 / charged.max(1) as f32;
+                let spent = spent.min(8.0 * real(charged_since));
+                let per = real(charged_since) * real(stated) / real(charged.max(1));
                 if self.scale.per == 0.0 {
-                    self.scale
-                        .add(2.0 * stated as f32, 2.0 * stated as f32, 0.0);
+                    self.scale.add(2.0 * real(stated), 2.0 * real(stated), 0.0);
                 }
                 self.scale.add(spent, per, calls);
             }

@@ -76,10 +76,15 @@ impl Window {
     ) -> Option<Sign> {
         // Only a reply that cannot have overtaken the last is compared with it.
         let last = last.filter(|last| last.spent <= mark.landed);
-        // A window that has just begun is nearly full, unless someone else filled it.
+        // A window that has just begun is far from empty, unless someone else filled it.
         let begun = reply.just_begun(self.period) != Some(false) && self.period > 4 * SECOND;
-        let begun_full =
-            mark.basis != Basis::Credit && begun && (1..=self.limit / 4).contains(&remaining);
+        let begun_full = mark.basis != Basis::Credit
+            && begun
+            && remaining
+                < reply
+                    .stated_reset()
+                    .map_or(self.limit / 4 + 1, |_| self.limit - self.limit / 3)
+            && (remaining > 0 || self.resets_vary);
         if let Some(last) =
             last.filter(|last| last.alone && last.spent + mark.charged == mark.spent)
         {

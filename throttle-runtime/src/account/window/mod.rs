@@ -74,7 +74,7 @@ pub(super) struct Window {
     resets_vary: bool,
     /// The last reply counted nothing older than the period, so an estimated one may be right.
     period_fits: bool,
-    /// Scouts in a row that were refused, or told nothing of this window.
+    /// Scouts in a row that found no room, or were told nothing of this window.
     failed_scouts: u8,
     rare: Option<Box<Rare>>,
 }
@@ -201,13 +201,16 @@ impl Window {
         self.record_landing(cost, landed, now);
     }
 
-    /// Gives back part of a call's charge. Unless the call was `unsent`, the ceiling stays where
-    /// replies put it, since they may have shown the true cost already.
-    pub(super) fn refund(&mut self, cost: u64, sent: Time, now: Time, unsent: bool) {
+    /// Gives back part of a call's charge. Unless the call was `unsent`, a reply may have shown the
+    /// true cost already, or that the server gives nothing back.
+    pub(super) fn refund(&mut self, cost: u64, mark: Mark, sent: Time, now: Time, unsent: bool) {
         if now < sent + self.period {
             self.steps.refund(cost, sent);
         }
-        if unsent {
+        let unshown = self.source == Source::Announced
+            && self.raised_at < mark.spent
+            && self.caution().is_none();
+        if unsent || unshown {
             self.set_ceiling(self.ceiling(now) + cost, now);
         }
     }

@@ -43,13 +43,17 @@ impl Window {
             // A refusal's own wait is the better word on when there is room, until it proves wrong.
             Some(wait) if self.failed_scouts <= 1 => Some(wait),
             Some(wait) => reset_in.max(Some(wait)),
-            // A full window has nothing to gain at its reset.
-            None => reset_in.filter(|_| remaining < self.limit || !self.limit_stated),
+            // A full window has nothing to gain at its reset, and one that has room may say "now".
+            None => reset_in
+                .filter(|_| remaining < self.limit || !self.limit_stated)
+                .filter(|_| remaining == 0 || !reply.resets_now()),
         };
         self.bound(reply, mark, remaining, wait.map(|wait| reply.now + wait));
-        // The server's word stands against a period that was given wrong.
+        // The server's word stands against a period that was given wrong. Beside other windows, a
+        // long reset is more likely one of theirs.
         if let Some(wait) = wait.filter(|&wait| remaining == 0 && wait > self.period + 2 * SECOND)
             && self.period_known()
+            && reply.alone
         {
             self.hold(reply.now + wait);
         }

@@ -2,16 +2,18 @@
 
 use super::refill::RefillBounds;
 use super::{PeriodFrom, Reply, Resets, Source, Window};
+use crate::Dimension;
 use crate::account::ask::{Limit, MAX_COUNT, Mark};
 use crate::account::time::{MILLISECOND, SECOND, Span, span};
-use crate::{Dimension, WindowReading};
 
-/// The fewest calls that a window's first round allows, and the most that one call is feared to
-/// cost in it.
-const TRIAL: u64 = 8;
+/// The most that one call is feared to count for.
+const DEAREST: u64 = 10;
+/// The fewest calls that a window's first round allows.
+const TRIAL: u64 = 16;
 
 impl Window {
     /// A window on first sight. `others` is the number of other calls that may not be counted yet.
+    #[cold]
     pub(in crate::account) fn announced(
         id: u32,
         reply: &Reply,
@@ -41,16 +43,18 @@ impl Window {
 
         // More used than this call explains is an earlier user's, or a sign of what calls cost.
         if limit.dimension == Dimension::REQUESTS {
-            if used > cost {
-                window.trial = used + (remaining / used.min(TRIAL)).max(TRIAL);
+            if used > cost && used <= DEAREST {
+                window.trial = used + (remaining / used).max(TRIAL);
             }
         } else if reply.stated.is_none() {
-            let untouched = used == 0 && window.limit_stated;
+            // Tokens may have been refilled or rounded away. Other units are often not spent at all.
+            let tokens = limit.dimension.as_str().ends_with("tokens");
+            let untouched = used == 0 && window.limit_stated && !tokens;
             let guess = used.clamp(limit.amount / 16, limit.amount / 4);
             window
                 .doubt(false)
                 .costs
-                .guess(if untouched { 0 } else { guess });
+                .guess(if untouched { 0 } else { guess }, tokens);
         } else if used.abs_diff(cost) > cost / 16 || !window.limit_stated {
             window.doubt(false);
         }
@@ -69,12 +73,7 @@ impl Window {
         window
     }
 
-    pub(in crate::account) fn is_named_like(&self, reading: &WindowReading) -> bool {
-        (self.source, self.bucket, self.family)
-            == (Source::Announced, reading.bucket, reading.family)
-            && self.dimension == reading.dimension
-    }
-
+    #[cold]
     pub(super) fn change_limit(
         &mut self,
         limit: u64,
@@ -123,7 +122,7 @@ impl Window {
         let error = if form.from_date {
             2 * SECOND
         } else {
-            MILLISECOND
+            reply.round_trip().clamp(MILLISECOND, SECOND / 2)
         };
         let assumed = self.period_from == PeriodFrom::Assumption;
         let telling = !reply.refused && reply.remaining() != reply.limit();

@@ -5,7 +5,7 @@
 //! rounding, and the server is a bucket for as long as one rate fits all the bounds.
 
 use super::{Reply, Window};
-use crate::account::pacer::Rate;
+use crate::account::pacer::{Rate, real};
 use crate::account::time::{MILLISECOND, MINUTE, SECOND, Span};
 use crate::reading::Refill;
 
@@ -13,6 +13,8 @@ use crate::reading::Refill;
 const AGREEMENT: u8 = 4;
 /// The same, once a reply has disagreed.
 const RENEWED_AGREEMENT: u8 = 24;
+/// A server that gives no other sign is no longer tested once this many replies have disagreed.
+const MAX_REFUTATIONS: u8 = 3;
 /// Bounds this close are tight. A window cannot fit them again with this much more used.
 const TIGHT: f32 = 1.5;
 
@@ -24,7 +26,7 @@ pub(super) struct RefillBounds {
     /// The least used in a reply with tight bounds.
     least_used: f32,
     agreed: u8,
-    refuted: bool,
+    refutations: u8,
 }
 
 impl Window {
@@ -41,6 +43,11 @@ impl Window {
             // A little slow, in case the server's clock is.
             (Refill::EachMinute, _) => Some(Rate::new(self.limit, MINUTE + MINUTE / 1024)),
             (_, None) => return,
+            (Refill::Unknown, _)
+                if self.bounds.refutations > MAX_REFUTATIONS && self.refill.is_none() =>
+            {
+                return;
+            }
             (hint, Some(reset)) => {
                 let form = reply.window.reset_form;
                 let mut error = if form.whole_seconds {
@@ -55,7 +62,9 @@ impl Window {
                 (self.bounds).rate(used, hint == Refill::Continuous || self.refill.is_some())
             }
         };
-        if rate != self.refill {
+        // A slightly better bound is not worth recounting the bucket for.
+        let close = |(new, old): (Rate, Rate)| (old.0..old.0 * 1.002).contains(&new.0);
+        if rate != self.refill && !rate.zip(self.refill).is_some_and(close) {
             let ceiling = self.ceiling(reply.now);
             self.refill = rate;
             self.set_ceiling(ceiling, reply.now);
@@ -70,7 +79,7 @@ impl Default for RefillBounds {
             high: f32::MAX,
             least_used: f32::MAX,
             agreed: 0,
-            refuted: false,
+            refutations: 0,
         }
     }
 }
@@ -79,15 +88,15 @@ impl RefillBounds {
     /// Takes in one reply, whose `reset` may be off by `error` either way. An `empty` bucket may
     /// be overdrawn, so that more is used than the reply shows.
     fn observe(&mut self, used: u64, empty: bool, reset: Span, error: Span) {
-        let used = used as f32;
-        let low = (used - 1.0) / (reset + error) as f32;
+        let used = real(used) as f32;
+        let low = (used - 1.0) / real(reset + error) as f32;
         let high = match reset.checked_sub(error) {
-            Some(least @ 1..) if !empty => used / least as f32,
+            Some(least @ 1..) if !empty => used / real(least) as f32,
             _ => f32::MAX,
         };
         if low > self.high || high < self.low {
             *self = Self {
-                refuted: true,
+                refutations: self.refutations.saturating_add(1),
                 ..Self::default()
             };
         }
@@ -102,15 +111,15 @@ impl RefillBounds {
     /// A rate that the server surely refills at, if it is a bucket. `expected` says that it is
     /// already taken for one, or that its header names suggest so.
     fn rate(&self, used: u64, expected: bool) -> Option<Rate> {
-        let needed = if self.refuted {
+        let needed = if self.refutations > 0 {
             RENEWED_AGREEMENT
         } else {
             AGREEMENT
         };
         let shown = self.agreed >= needed
             && self.high <= 1.25 * self.low
-            && used as f32 > TIGHT * self.least_used + 1.0;
-        let believed = expected && (!self.refuted || self.agreed >= needed);
+            && real(used) as f32 > TIGHT * self.least_used + 1.0;
+        let believed = expected && (self.refutations == 0 || self.agreed >= needed);
         (self.low > 0.0 && self.high < f32::MAX && (shown || believed)).then_some(Rate(self.low))
     }
 }

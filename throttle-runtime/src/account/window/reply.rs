@@ -6,6 +6,8 @@ use crate::account::time::{MILLISECOND, SECOND, Span, Time, span};
 
 pub(in crate::account) struct Reply<'a> {
     pub(in crate::account) window: &'a WindowReading,
+    /// The reply tells of no other window.
+    pub(in crate::account) alone: bool,
     /// The call's cost in the window's dimension, if it stated one.
     pub(in crate::account) stated: Option<u64>,
     pub(in crate::account) serial: u64,
@@ -58,6 +60,16 @@ impl Reply<'_> {
             reset += SECOND;
         }
         Some(reset.saturating_sub(if form.from_date { self.past_date } else { 0 }))
+    }
+
+    /// Whether the reset may be no more than the time of the reply, rounded up.
+    pub(super) fn resets_now(&self) -> bool {
+        let rounding = if self.window.reset_form.from_date {
+            SECOND
+        } else {
+            0
+        };
+        self.stated_reset().is_some_and(|reset| reset <= rounding)
     }
 
     /// Whether the reset says that a window of this period has only just begun.

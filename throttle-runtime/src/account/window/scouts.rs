@@ -1,7 +1,7 @@
 //! What a window learns from how its scouts fare, and from refusals.
 
 use super::follow::Sign;
-use super::{Reply, Resets, Window};
+use super::{PeriodFrom, Reply, Resets, Window};
 use crate::Dimension;
 use crate::account::ask::{Basis, Mark};
 use crate::account::time::{SECOND, Span};
@@ -30,12 +30,20 @@ impl Window {
     }
 
     /// Takes in a scout's reply, or a refusal.
+    #[cold]
     pub(super) fn judge(&mut self, reply: &Reply, mark: Mark, remaining: u64) {
         let refused = reply.explains_refusal();
         let at_reset = mark.basis == Basis::Reset;
         self.failed_scouts = match (refused, mark.basis) {
             (true, Basis::Credit) => self.failed_scouts.max(1),
             (true, _) => self.failed_scouts.saturating_add(1),
+            (false, Basis::Probe)
+                if remaining == 0
+                    && self.period_from == PeriodFrom::Assumption
+                    && self.caution().is_none() =>
+            {
+                self.failed_scouts.saturating_add(1)
+            }
             (false, _) => 0,
         };
         let nearly = reply.stated_reset().is_some_and(|reset| reset <= SECOND);
@@ -46,14 +54,15 @@ impl Window {
         if refused && mark.basis != Basis::Probe && mark.charged > 0 {
             self.doubt(true);
         }
-        // A window that used to end wholly gave next to nothing after a quiet spell, and has a
-        // whole period to run again: the server still counts the last one.
+        // A window that used to end wholly gave next to nothing and has a whole period to run again,
+        // yet its calls are not new: the server still counts the last one.
         if at_reset
             && self.resets == Resets::Whole
             && self.resets_vary
             && remaining < self.limit / 4
             && reply.just_begun(self.period) == Some(true)
-            && self.spent_within(self.period / 4, reply.sent) <= self.spent - mark.landed
+            && self.limit.saturating_sub(remaining)
+                > self.spent_within(self.period / 8 + 2 * SECOND, reply.sent) + self.limit / 4
         {
             self.doubt(true).note(Sign::Hint, remaining);
         }

@@ -29,23 +29,28 @@ struct Step {
 
 impl Steps {
     /// Records a landing at `at`, before which `landed` had landed.
+    #[inline]
     pub(super) fn land(&mut self, at: Time, landed: u64, period: Span) {
         // A power of two near the slice makes the test a shift.
         let slice = (period / SLICES).max(1).ilog2();
         if at >> slice > self.last >> slice {
-            self.free(at, landed, period);
-            if landed > self.freed {
-                let step = Step {
-                    at: self.last,
-                    landed,
-                };
-                let older = self
-                    .older
-                    .get_or_insert_with(|| VecDeque::with_capacity(1).into());
-                older.push_back(step);
-            }
+            self.close_slice(at, landed, period);
         }
         self.last = self.last.max(at);
+    }
+
+    #[cold]
+    fn close_slice(&mut self, now: Time, landed: u64, period: Span) {
+        self.free(now, landed, period);
+        if landed > self.freed {
+            let older = self
+                .older
+                .get_or_insert_with(|| VecDeque::with_capacity(1).into());
+            older.push_back(Step {
+                at: self.last,
+                landed,
+            });
+        }
     }
 
     /// Drops the steps that are a period old.
