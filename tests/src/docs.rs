@@ -10,7 +10,9 @@ macro_rules! pages {
 pages! {
     adapters: "docs/adapters.md",
     attribute: "docs/attribute.md",
+    limiter: "docs/limiter.md",
     providers: "docs/providers.md",
+    readme: "README.md",
     recipes: "docs/recipes.md",
     stores: "docs/stores.md",
 }

@@ -1,4 +1,28 @@
-//! Paces HTTP calls by the server's own rate-limit headers.
+//! Paces calls to a rate-limited HTTP API by the server's own rate-limit headers, per API key.
+//!
+//! ```
+//! use throttle_runtime::throttle;
+//!
+//! #[throttle(identity = api_key)]
+//! async fn fetch(client: &reqwest::Client, api_key: &str, url: &str) -> reqwest::Result<reqwest::Response> {
+//!     client.get(url).bearer_auth(api_key).send().await
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | pace a function | [`#[throttle]`](throttle), with [`throttled!`] if it does not return the response |
+//! | pace calls by hand, or see and set quotas | [`Limiter`] |
+//! | see what a response says | [`Detector`] |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `reqwest` (default), `blocking`, `ureq` | those clients' responses and errors |
+//! | `middleware` | [`Limiter`] as `reqwest-middleware` middleware, with retries |
+//! | `tower` | [`Limiter`] as a tower layer |
+//! | `sqlite`, `redis` | quotas that are shared between processes, and kept across restarts |
+//! | `store` | the trait for a store of your own |
+//! | `metrics` | calls, waits, refusals and remaining quota through the `metrics` facade |
 
 #![forbid(unsafe_code)]
 

@@ -1,6 +1,6 @@
 //! Sixty-four tasks on two API keys call a rate-limited API, without `#[throttle]` and then with it.
 //!
-//! Run it with `cargo run`.
+//! Run it with `cargo run -p throttle-examples`.
 
 use anyhow::Result;
 use reqwest::{Client, Response};

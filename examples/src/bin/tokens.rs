@@ -1,6 +1,6 @@
 //! Paces an API in the style of a language model, where tokens run out before requests do.
 //!
-//! Run it with `cargo run --bin tokens`.
+//! Run it with `cargo run -p throttle-examples --bin tokens`.
 
 use anyhow::Result;
 use reqwest::Client;

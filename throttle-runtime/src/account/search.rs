@@ -68,7 +68,7 @@ impl Search {
 
     pub(super) fn block(&self, flights: &Flights, now: Time) -> Option<Block> {
         let Some(rate) = self.rate() else {
-            let wide = flights.total() > self.accepted / 4;
+            let wide = flights.total() > self.accepted / 8;
             return flights.next_landing(now).filter(|_| wide).map(Block::reply);
         };
         let time = self.pacer.earliest(now, rate, 1 + rate.timer_slack(), 1);
