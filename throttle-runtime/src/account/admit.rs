@@ -65,7 +65,7 @@ impl Account {
         }
 
         let mut windows = self.windows.iter_mut();
-        for mark in ticket.marks.as_mut_slice() {
+        for mark in &mut ticket.marks {
             if let Some(window) = windows.find(|window| window.id == mark.window) {
                 window.charge(mark, now, rules);
             }

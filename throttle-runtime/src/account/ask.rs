@@ -1,7 +1,5 @@
 //! What a call asks of an account, and what it is told.
 
-use smallvec::SmallVec;
-
 use super::routes::Route;
 use super::time::{Span, Time};
 use crate::{Dimension, Reason};
@@ -30,7 +28,7 @@ pub(crate) struct Limit {
 /// What one call spends, and where.
 #[derive(Clone, Default)]
 pub(crate) struct Ask {
-    costs: SmallVec<[(Dimension, u64); 3]>,
+    costs: Vec<(Dimension, u64)>,
     /// Set by the adapters, which see the request. A call with no route draws on every bucket.
     pub(crate) route: Option<Route>,
 }
@@ -38,7 +36,7 @@ pub(crate) struct Ask {
 impl Ask {
     /// One request on no route.
     pub(crate) const PLAIN: Self = Self {
-        costs: SmallVec::new_const(),
+        costs: Vec::new(),
         route: None,
     };
 
@@ -83,7 +81,7 @@ pub(crate) struct Ticket {
     /// Windows with this id or a later one were learned after the call was sent.
     pub(super) next_window: u32,
     pub(super) scout: bool,
-    pub(super) marks: SmallVec<[Mark; 4]>,
+    pub(super) marks: Vec<Mark>,
 }
 
 impl Ticket {

@@ -24,9 +24,9 @@ impl Flights {
         self.0[0] += cost;
     }
 
-    /// Takes out a call that was sent at `sent`, and gives how much of it was still in flight.
-    pub(super) fn arrive(&mut self, cost: u64, sent: Time, now: Time) -> u64 {
-        let Some(slot) = self.0.get_mut(ticks_between(sent, now)) else {
+    /// Takes out a call that was sent `age` ticks ago, and gives how much was still in flight.
+    pub(super) fn arrive(&mut self, cost: u64, age: usize) -> u64 {
+        let Some(slot) = self.0.get_mut(age) else {
             return 0;
         };
         let cost = cost.min(*slot);
@@ -52,6 +52,6 @@ pub(super) fn ticks(from: Time, to: Time) -> impl Iterator<Item = Time> {
     (1..=ticks_between(from, to) as u64).map(move |n| (from / TICK + n) * TICK)
 }
 
-fn ticks_between(from: Time, to: Time) -> usize {
+pub(super) fn ticks_between(from: Time, to: Time) -> usize {
     (to / TICK).saturating_sub(from / TICK).min(TICKS as u64) as usize
 }

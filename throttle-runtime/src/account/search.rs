@@ -100,18 +100,7 @@ impl Search {
         let span = now.saturating_sub(self.start).max(1) as f32;
         let curve = match self.curve {
             Some(old) => old.next(calls, span, paused as f32),
-            None => {
-                // Pauses are whole seconds, so a measure over a few is low, and is left sooner.
-                let rough = span < 5.0 * SECOND as f32;
-                let haste = self.cycles * self.cycles + u8::from(rough);
-                Curve {
-                    measured: Rate(calls / span),
-                    unit: calls / f32::from(haste),
-                    held: false,
-                    calls,
-                    span,
-                }
-            }
+            None => Curve::first(calls, span, self.cycles),
         };
         *self = Self {
             curve: Some(curve),
@@ -122,6 +111,19 @@ impl Search {
 }
 
 impl Curve {
+    /// Pauses are whole seconds, so a measure over a few seconds, or over several tiny `cycles`,
+    /// is low. The curve then leaves it sooner.
+    fn first(calls: f32, span: f32, cycles: u8) -> Self {
+        let haste = cycles * cycles + u8::from(span < 5.0 * SECOND as f32);
+        Self {
+            measured: Rate(calls / span),
+            unit: calls / f32::from(haste),
+            held: false,
+            calls,
+            span,
+        }
+    }
+
     fn rate_after(self, calls: f32) -> Rate {
         Rate(self.measured.0 * (START + GROWTH * (calls / self.unit).powi(3)))
     }

@@ -1,7 +1,7 @@
 //! What the end of a call does to its account.
 
 use super::ask::{Ask, Basis, MAX_COUNT, Mark, Rules, Ticket};
-use super::flights::LANDING;
+use super::flights::{LANDING, ticks_between};
 use super::matching::Positions;
 use super::routes::Routes;
 use super::time::{Span, span};
@@ -92,12 +92,13 @@ impl Account {
             self.must_scout &= !(configured && self.paused_for().is_none());
             return;
         }
-        self.flights.arrive(1, ticket.sent, self.now);
+        let age = ticks_between(ticket.sent, self.now);
+        self.flights.arrive(1, age);
         for window in &mut self.windows {
             let Some(mark) = ticket.mark(window.id) else {
                 continue;
             };
-            window.land(mark, ticket.sent, self.now);
+            window.land(mark, age, self.now);
             if let Outcome::Unsent = outcome {
                 window.refund(mark.charged, mark, ticket.sent, self.now, true);
             }

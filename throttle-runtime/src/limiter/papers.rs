@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use crate::Dimension;
 use crate::account::{Ask, Ticket};
 
-/// How many spare papers a thread keeps: about 100 kB.
+/// How many spare papers a thread keeps: about 75 kB.
 const SPARES: usize = 256;
 
 #[derive(Default)]
@@ -17,8 +17,8 @@ pub(super) struct Sheet {
     pub(super) corrected: Vec<(Dimension, u64)>,
 }
 
-/// A [`Sheet`] behind a pointer, because a permit is moved several times and copying all this took
-/// a fifth of a call. Each thread reuses those that it has done with, so none is allocated.
+/// A [`Sheet`] behind a pointer, since a permit is moved several times. Each thread reuses those
+/// that it has done with, lists included, so a warm call allocates nothing.
 pub(super) struct Papers(Option<Box<Sheet>>);
 
 thread_local! {

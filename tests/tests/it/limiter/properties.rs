@@ -109,7 +109,7 @@ async fn play(events: Vec<Event>) {
                     .await;
             }
             Event::Correct { call, tokens } if out > 0 => {
-                permits[call % out].correct_cost("tokens", tokens)
+                permits[call % out].correct_cost("tokens", tokens);
             }
             Event::Drop(call) if out > 0 => drop(permits.remove(call % out)),
             Event::Release(call) if out > 0 => permits.remove(call % out).release(),

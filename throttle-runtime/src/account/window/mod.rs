@@ -183,9 +183,9 @@ impl Window {
     }
 
     /// Lands a call that has had its reply.
-    pub(super) fn land(&mut self, mark: Mark, sent: Time, now: Time) {
+    pub(super) fn land(&mut self, mark: Mark, age: usize, now: Time) {
         let landed = self.landed();
-        let cost = self.flights.arrive(mark.charged, sent, now);
+        let cost = self.flights.arrive(mark.charged, age);
         if cost > 0 || self.source == Source::Announced {
             self.record_landing(cost, landed, now);
         }
