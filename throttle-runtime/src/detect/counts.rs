@@ -53,12 +53,9 @@ impl Counts {
         slash: impl Fn() -> Slash,
     ) {
         for line in lines {
-            if let Some(parser) = parser {
-                for number in parser.parse(line) {
-                    self.push(from_float(number), None, number < 0.0);
-                }
-            } else {
-                self.read_line(line, &slash);
+            match parser {
+                Some(parser) => self.read_with(parser, line),
+                None => self.read_line(line, &slash),
             }
         }
     }
@@ -69,12 +66,20 @@ impl Counts {
         amounts.count()
     }
 
+    #[cold]
+    fn read_with(&mut self, parser: &Parser, line: &[u8]) {
+        for number in parser.parse(line) {
+            self.push(from_float(number), None, number < 0.0);
+        }
+    }
+
     #[inline]
     fn read_line(&mut self, line: &[u8], slash: &impl Fn() -> Slash) {
         let mut rest = line;
         loop {
-            let negative = matches!(rest, [b'-', b'1'..=b'9', ..]);
+            let start = rest;
             let amount = Token::take(&mut rest, is_delimiter).decimal();
+            let negative = amount.is_none() && matches!(start, [b'-', b'1'..=b'9', ..]);
             let period = match rest {
                 [] | [b',', ..] => None,
                 [b'/', after @ ..] if separates(line, amount, after, slash()) => None,
@@ -91,6 +96,7 @@ impl Counts {
     }
 
     /// Takes the rest of a member: `:60`, `/1m` or parameters.
+    #[inline(never)]
     fn take_period(&mut self, rest: &mut &[u8]) -> Option<Duration> {
         let (suffix, after) = rest.split_at(unquoted_position(rest, |byte| byte == b','));
         *rest = after;
@@ -128,6 +134,7 @@ fn is_delimiter(byte: u8) -> bool {
 }
 
 /// Whether the slash between `first` and `rest` separates two windows of `line`.
+#[inline(never)]
 fn separates(line: &[u8], first: Option<Decimal>, mut rest: &[u8], slash: Slash) -> bool {
     let second = Token::take(&mut rest, is_delimiter);
     let Some(number) = second.decimal() else {

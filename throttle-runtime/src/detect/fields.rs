@@ -10,7 +10,7 @@ use arrayvec::ArrayVec;
 use super::pass::{Pass, set_limit};
 use super::problem;
 use super::value::{Decimal, decimal, digest, parse_period, unquoted_position};
-use super::value::{split, split_pair, unquote};
+use super::value::{split, split_pair, trim, unquote};
 use crate::reading::{Bucket, MAX_WINDOWS, Refill};
 use crate::{Dimension, WindowReading};
 
@@ -42,7 +42,7 @@ pub(super) type Partitions<'a> = ArrayVec<(usize, &'a [u8]), MAX_WINDOWS>;
 impl Pass<'_> {
     /// Adds a window for each item of a `RateLimit` field.
     pub(super) fn read_state<'a>(&mut self, lines: &[&'a [u8]], partitions: &mut Partitions<'a>) {
-        for_each_item(lines, |item| {
+        for_each_item(lines, &mut |item| {
             let index = self.reading.windows.len();
             if self.add_state(item).is_none() {
                 self.note(problem::FIELD);
@@ -79,7 +79,7 @@ impl Pass<'_> {
 
     /// Joins each item of a `RateLimit-Policy` field to its window.
     pub(super) fn read_policies(&mut self, lines: &[&[u8]], partitions: &Partitions<'_>) {
-        for_each_item(lines, |item| {
+        for_each_item(lines, &mut |item| {
             let Some(policy) = item.policy() else {
                 return self.note(problem::FIELD);
             };
@@ -188,7 +188,7 @@ impl<'a> Item<'a> {
 
 /// Calls `each` with every item. One ends where a member has no key, as in a list, or has a key
 /// that came before, as where two dictionaries were joined.
-fn for_each_item<'a>(lines: &[&'a [u8]], mut each: impl FnMut(&Item<'a>)) {
+fn for_each_item<'a>(lines: &[&'a [u8]], each: &mut dyn FnMut(&Item<'a>)) {
     let mut item = Item::default();
     let mut begun = false;
     for mut rest in lines.iter().copied() {
@@ -219,11 +219,11 @@ fn take_pair<'a>(rest: &mut &'a [u8]) -> (Option<&'a [u8]>, &'a [u8]) {
         rest.split_at(unquoted_position(rest, |b| matches!(b, b',' | b';' | b'=')));
     let [b'=', after @ ..] = after else {
         *rest = after;
-        return (None, first.trim_ascii());
+        return (None, trim(first));
     };
     let (value, after) = after.split_at(unquoted_position(after, |b| matches!(b, b',' | b';')));
     *rest = after;
-    (Some(first.trim_ascii()), value.trim_ascii())
+    (Some(trim(first)), trim(value))
 }
 
 /// Reads a value that may be absent. `None` if it is there and malformed.

@@ -1,13 +1,15 @@
 //! One pass over the headers, which sorts the lines that matter into families.
 
+use std::hint::cold_path;
 use std::ptr;
 
 use arrayvec::ArrayVec;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::builder::{Layout, Named};
+use super::builder::Named;
+use super::memo::{Memo, may_matter};
 use super::name::{Family, Name, Role};
-use super::{memo, problem};
+use super::problem;
 
 /// Longer values are ignored.
 const MAX_VALUE: usize = 4096;
@@ -28,7 +30,7 @@ pub(super) struct Gathered<'a> {
     named: Option<u32>,
     named_lines: [Span; 3],
     previous: Option<&'a HeaderName>,
-    /// Some header came in several lines.
+    /// Some role came in several lines.
     repeats: bool,
     pub(super) problem: Option<&'static str>,
 }
@@ -68,17 +70,20 @@ impl Span {
     };
 
     /// Adds a line, unless the span is that of another header with the same meaning.
+    /// True if it is the first.
     #[inline]
-    fn extend(&mut self, line: u8, repeat: bool, millis: bool) {
+    fn extend(&mut self, line: u8, repeat: bool, millis: bool) -> bool {
         if self.length == 0 {
             *self = Self {
                 start: line,
                 length: 1,
                 millis,
             };
-        } else if repeat && self.start + self.length == line {
-            self.length += 1;
+            return true;
         }
+        cold_path();
+        self.length += u8::from(repeat && self.start + self.length == line);
+        false
     }
 }
 
@@ -113,20 +118,8 @@ impl<'a> Gathered<'a> {
 
     /// Takes in every header that the grammars know or that was named.
     pub(super) fn collect(&mut self, headers: &'a HeaderMap, names: &Names<'_>) {
-        let length_bit = |name: &str| 1_u64 << (name.len() % 64);
-        let lengths = names.iter().flatten().map(|n| length_bit(n.name.as_str()));
-        let named_lengths = lengths.fold(0, |all, length| all | length);
-        let mut spare = None;
-        for (name, value) in headers {
-            let text = name.as_str();
-            let meaning = memo::meaning(text, &mut spare);
-            if named_lengths & length_bit(text) != 0 {
-                self.take_if_named(name, value, meaning, names);
-            } else if meaning.is_some() {
-                self.take(name, value, meaning);
-            }
-        }
-        if named_lengths != 0 {
+        Memo::with(|memo| self.scan(headers, names, memo));
+        if names.iter().any(Option::is_some) {
             self.adopt(names);
         }
         if self.repeats {
@@ -141,14 +134,34 @@ impl<'a> Gathered<'a> {
 
     /// The family that the user's periods and parsers are for, if one stands out.
     pub(super) fn primary(&self) -> Option<u32> {
-        let mut ids = self.groups.iter().map(|group| group.family.id);
-        let only = ids.clone().next().filter(|_| self.groups.len() == 1);
-        self.named
-            .or_else(|| ids.find(|&id| id == Family::PLAIN.id))
-            .or(only)
+        let is_plain = |group: &Group| group.family.id == Family::PLAIN.id;
+        self.named.or_else(|| match &*self.groups {
+            [only] => Some(only.family.id),
+            groups => groups.iter().any(is_plain).then_some(Family::PLAIN.id),
+        })
+    }
+
+    /// Compiled apart, so that its loop has the registers to itself.
+    #[inline(never)]
+    fn scan(&mut self, headers: &'a HeaderMap, names: &Names<'_>, memo: &mut Memo) {
+        let length_bit = |name: &str| 1_u64 << (name.len() % 64);
+        let [a, b, c] = names.map(|named| named.map_or(0, |n| length_bit(n.name.as_str())));
+        let named_lengths = a | b | c;
+        let candidates = (headers.iter())
+            .map(|(name, value)| (name, name.as_str(), value))
+            .filter(|(_, text, _)| may_matter(text) || named_lengths & length_bit(text) != 0);
+        for (name, text, value) in candidates {
+            let meaning = memo.meaning(text);
+            if named_lengths != 0 && names.iter().flatten().any(|named| named.name == name) {
+                self.take_named(name, value, meaning, names);
+            } else if meaning.is_some() {
+                self.take(name, value, meaning);
+            }
+        }
     }
 
     /// Keeps a line. Gives its index, and whether it follows another line of its header.
+    #[inline]
     fn take(
         &mut self,
         name: &'a HeaderName,
@@ -159,7 +172,6 @@ impl<'a> Gathered<'a> {
         let line = self.push_line(value, general)?;
         // The lines of one header come together, and share one name.
         let repeat = (self.previous.replace(name)).is_some_and(|last| ptr::eq(last, name));
-        self.repeats |= repeat;
         if let Some(meaning) = meaning {
             let slots = if general {
                 &mut self.general
@@ -167,27 +179,27 @@ impl<'a> Gathered<'a> {
                 let group = self.group_of(&meaning.family)?;
                 &mut self.groups[group].slots
             };
-            slots.0[meaning.role as usize].extend(line, repeat, meaning.millis);
+            if !slots.0[meaning.role as usize].extend(line, repeat, meaning.millis) {
+                self.repeats = true;
+            }
         }
         Some((line, repeat))
     }
 
-    #[inline(never)]
-    fn take_if_named(
+    #[cold]
+    fn take_named(
         &mut self,
         name: &'a HeaderName,
         value: &'a HeaderValue,
         meaning: Option<&Name>,
         names: &Names<'_>,
     ) {
-        let is = |which: usize| names[which].is_some_and(|named| named.name == name);
-        let matches = [is(Layout::LIMIT), is(Layout::REMAINING), is(Layout::RESET)];
-        if (meaning.is_some() || matches != [false; 3])
-            && let Some((line, repeat)) = self.take(name, value, meaning)
-        {
-            for which in (0..3).filter(|&which| matches[which]) {
-                let millis = names[which].is_some_and(|named| named.millis);
-                self.named_lines[which].extend(line, repeat, millis);
+        let Some((line, repeat)) = self.take(name, value, meaning) else {
+            return;
+        };
+        for (span, named) in self.named_lines.iter_mut().zip(names) {
+            if let Some(named) = named.filter(|named| named.name == name) {
+                self.repeats |= !span.extend(line, repeat, named.millis);
             }
         }
     }
@@ -196,13 +208,18 @@ impl<'a> Gathered<'a> {
     fn push_line(&mut self, value: &'a HeaderValue, reserved: bool) -> Option<u8> {
         let line = self.lines.len();
         if value.len() > MAX_VALUE {
+            cold_path();
             self.problem = Some(problem::TOO_LONG);
             return None;
         }
-        if (line >= MAX_LINES && !reserved) || self.lines.try_push(value.as_bytes()).is_err() {
-            self.problem = Some(problem::TOO_MANY);
-            return None;
+        if line >= MAX_LINES {
+            cold_path();
+            if !reserved || self.lines.is_full() {
+                self.problem = Some(problem::TOO_MANY);
+                return None;
+            }
         }
+        self.lines.push(value.as_bytes());
         line.try_into().ok()
     }
 
@@ -227,6 +244,7 @@ impl<'a> Gathered<'a> {
     }
 
     /// Puts the named headers in the place of the detected ones that they stand for.
+    #[inline(never)]
     fn adopt(&mut self, names: &Names<'_>) {
         let spans = self.named_lines;
         if spans.iter().all(|span| span.length == 0) {
@@ -271,6 +289,7 @@ impl<'a> Gathered<'a> {
     }
 
     /// Keeps one line of each header in a group that a proxy has merely sent twice.
+    #[cold]
     fn drop_echoes(&mut self) {
         for Group { slots, .. } in &mut self.groups {
             let echoes = |span: &Span| {

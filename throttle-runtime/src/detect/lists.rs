@@ -14,6 +14,8 @@ use super::value::{Decimal, from_float, parse_period, split};
 use crate::WindowReading;
 use crate::reading::MAX_WINDOWS;
 
+type Resets = ArrayVec<Option<Wait>, { MAX_WINDOWS + 1 }>;
+
 impl Pass<'_> {
     /// Adds a window for each place in the lists of limits and of remaining or used counts.
     #[inline]
@@ -39,38 +41,40 @@ impl Pass<'_> {
         if let Some(problem) = limits.problem.or(states.problem) {
             self.note(problem);
         }
+        let (limits, states) = (&*limits.members, &*states.members);
 
         // In `10, 10;w=1, 50;w=60` only the first is listed. The others are policies.
-        let mixed = limits.members.iter().any(|limit| limit.period.is_none());
-        let listed = || {
-            limits
-                .members
-                .iter()
-                .filter(|limit| !mixed || limit.period.is_none())
-        };
-        if limits.known() == 0 {
-            for _ in &states.members {
+        let mixed = limits.iter().any(|limit| limit.period.is_none());
+        let listed = |limit: &Count| !mixed || limit.period.is_none();
+        if limits.iter().all(|limit| limit.amount.is_none()) {
+            for _ in states {
                 self.add_window();
             }
         } else {
-            for limit in listed() {
-                if let Some(window) = self.add_window() {
-                    window.period = limit.period.or(window.period);
+            for limit in limits {
+                if listed(limit)
+                    && let Some(window) = self.add_window()
+                    && limit.period.is_some()
+                {
+                    window.period = limit.period;
                 }
             }
         }
         if slots.has(Role::Period) {
             self.read_periods(slots);
         }
-        for (window, limit) in self.reading.windows[self.first..].iter_mut().zip(listed()) {
-            set_limit(window, limit.amount.unwrap_or_default());
+        let mut windows = self.reading.windows[self.first..].iter_mut();
+        for limit in limits {
+            if listed(limit)
+                && let (Some(window), Some(amount)) = (windows.next(), limit.amount)
+            {
+                set_limit(window, amount);
+            }
         }
-        self.place_states(&states.members, used, !mixed);
-        if self.reading.success {
-            self.forget_unlimited(limits);
-        }
+        self.place_states(states, limits, used);
     }
 
+    #[cold]
     fn slash(&self, slots: &Slots, states: &Counts) -> Slash {
         let resets = self.lines(slots, Role::Reset);
         let listed = self.periods().len() == 2 || resets.iter().any(|line| line.contains(&b'/'));
@@ -84,7 +88,7 @@ impl Pass<'_> {
 
     /// Gives each remaining or used count to its window: by period, else by position.
     #[inline]
-    fn place_states(&mut self, states: &[Count], used: bool, all_policies: bool) {
+    fn place_states(&mut self, states: &[Count], limits: &[Count], used: bool) {
         let windows = &mut self.reading.windows[self.first..];
         let parallel = states.len() == windows.len();
         let mut placed = true;
@@ -99,46 +103,44 @@ impl Pass<'_> {
             let fits = |window: &WindowReading| {
                 state.period.is_none() || window.period.is_none() || window.period == state.period
             };
-            let window = if parallel && fits(&windows[position]) {
-                windows.get_mut(position)
+            let index = if parallel && fits(&windows[position]) {
+                Some(position)
             } else if state.period.is_some() {
-                windows.iter_mut().find(|w| w.period == state.period)
-            } else if all_policies && states.len() == 1 && !used {
+                windows.iter().position(|w| w.period == state.period)
+            } else if states.len() == 1 && !used && limits.iter().all(|l| l.period.is_some()) {
                 // The drafts put first the policy that the count is for.
-                let holds = |w: &&mut WindowReading| w.limit >= Some(amount.as_secs());
-                windows.iter_mut().find(holds)
+                let holds = |w: &WindowReading| w.limit >= Some(amount.as_secs());
+                windows.iter().position(holds)
             } else {
                 None
             };
-            let Some(window) = window else {
+            let Some(index) = index else {
                 placed = false;
                 continue;
             };
+            let window = &mut windows[index];
             window.period = window.period.or(state.period);
-            window.remaining = if used {
+            let remaining = if used {
                 let left = |limit| Decimal::from_secs(limit).saturating_sub(amount).as_secs();
                 window.limit.map(left)
             } else {
                 Some(amount.as_secs())
             };
+            // A call that succeeds against a limit of 0 shows that 0 means no limit.
+            let unlimited = remaining == Some(0)
+                && self.reading.success
+                && limits
+                    .get(index)
+                    .is_some_and(|l| l.amount == Some(Decimal::ZERO));
+            window.remaining = remaining.filter(|_| !unlimited);
         }
         if !placed {
             self.note(problem::UNEVEN);
         }
     }
 
-    /// A call that succeeds against a limit of 0 shows that 0 means no limit.
-    #[inline]
-    fn forget_unlimited(&mut self, limits: &Counts) {
-        let windows = &mut self.reading.windows[self.first..];
-        for (window, limit) in windows.iter_mut().zip(&limits.members) {
-            if limit.amount == Some(Decimal::ZERO) && window.remaining == Some(0) {
-                window.remaining = None;
-            }
-        }
-    }
-
     /// Reads a header of periods, one for each listed window.
+    #[cold]
     fn read_periods(&mut self, slots: &Slots) {
         let lines = self.lines(slots, Role::Period).iter();
         let members = lines.flat_map(|line| split(line, |byte| matches!(byte, b',' | b'/')));
@@ -161,28 +163,47 @@ impl Pass<'_> {
     /// Reads the best reset header that can be read: a delay needs no clock, so it comes first.
     #[inline]
     pub(super) fn read_resets(&mut self, slots: &Slots, listed: usize, parser: Option<&Parser>) {
-        let mut resets = ArrayVec::<Option<Wait>, { MAX_WINDOWS + 1 }>::new();
-        for role in [Role::ResetAfter, Role::Reset, Role::ResetAt] {
-            if !slots.has(role) || resets.iter().any(Option::is_some) {
-                continue;
-            }
-            resets.clear();
-            let millis = slots.millis(role);
-            let mut keep = |reset| _ = resets.try_push(reset);
-            for line in self.lines(slots, role) {
-                let Some(parser) = parser else {
-                    self.clock.list(line, millis, &mut keep);
-                    continue;
-                };
-                for number in parser.parse(line) {
-                    keep(from_float(number).and_then(|n| self.clock.number(n, millis)));
-                }
-            }
-            if resets.iter().any(Option::is_none) {
-                self.note(problem::RESET);
+        const ROLES: [Role; 3] = [Role::ResetAfter, Role::Reset, Role::ResetAt];
+        let Some(best) = ROLES.iter().position(|&role| slots.has(role)) else {
+            return;
+        };
+        let mut resets = Resets::new();
+        for &role in &ROLES[best..] {
+            if slots.has(role) && self.list_resets(slots, role, parser, &mut resets) {
+                break;
             }
         }
         self.place_resets(&resets, listed);
+    }
+
+    /// Replaces `resets` with those of one header. False if none of them can be read.
+    #[inline]
+    fn list_resets(
+        &mut self,
+        slots: &Slots,
+        role: Role,
+        parser: Option<&Parser>,
+        resets: &mut Resets,
+    ) -> bool {
+        resets.clear();
+        let millis = slots.millis(role);
+        let mut readable = 0;
+        let mut keep = |reset: Option<Wait>| {
+            readable += usize::from(resets.try_push(reset).is_ok() && reset.is_some());
+        };
+        for line in self.lines(slots, role) {
+            let Some(parser) = parser else {
+                self.clock.list(line, millis, &mut keep);
+                continue;
+            };
+            for number in parser.parse(line) {
+                keep(from_float(number).and_then(|n| self.clock.number(n, millis)));
+            }
+        }
+        if readable < resets.len() {
+            self.note(problem::RESET);
+        }
+        readable > 0
     }
 
     #[inline]

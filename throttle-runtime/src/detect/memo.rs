@@ -1,103 +1,120 @@
-//! Remembers what header names mean, since a process sees the same few on every response.
+//! Remembers what header names mean, since a thread sees the same few on every response.
 
-use std::sync::OnceLock;
+use std::cell::RefCell;
 
-use arrayvec::ArrayVec;
+use arrayvec::ArrayString;
 
 use super::name::Name;
 
-const SLOT_BITS: u32 = 9;
-const SLOTS: usize = 1 << SLOT_BITS;
-const PROBES: usize = 8;
+const SLOTS: usize = 128;
+/// Room for the names of a dozen APIs, and few enough to keep probes short.
+const MAX_NAMES: usize = 80;
 
-/// Slots are filled once and never emptied, so threads only read them. A name that finds no slot
-/// is parsed each time.
-static MEMO: [OnceLock<Entry>; SLOTS] = [const { OnceLock::new() }; SLOTS];
+/// A hash table of names. It starts again when full, so ever-new names do no lasting harm.
+pub(super) struct Memo {
+    slots: [Slot; SLOTS],
+    names: usize,
+}
 
-struct Entry {
-    key: Key,
-    middle: ArrayVec<u8, 32>,
+#[derive(Clone, Copy)]
+struct Slot {
+    /// Empty if the slot is free. A name that does not fit leaves it so, and is parsed each time.
+    name: ArrayString<60>,
     meaning: Option<Name>,
 }
 
-/// The length of a name and 16 bytes from each end, which is all of most names.
-#[derive(Clone, Copy)]
-struct Key {
-    length: usize,
-    ends: [u64; 4],
-}
-
-/// The meaning of `name`, which is put in `spare` if it cannot be remembered.
-#[inline]
-pub(super) fn meaning<'a>(name: &str, spare: &'a mut Option<Name>) -> Option<&'a Name> {
-    let Some(key) = Key::new(name.as_bytes()) else {
-        return Name::fixed(name);
+impl Memo {
+    const EMPTY: Self = Self {
+        slots: [Slot {
+            name: ArrayString::new_const(),
+            meaning: None,
+        }; SLOTS],
+        names: 0,
     };
-    match MEMO[key.slot()].get() {
-        Some(entry) if entry.is_for(&key, name) => entry.meaning.as_ref(),
-        _ => search(name, spare),
-    }
-}
 
-/// Finds or makes the entry of a name that is not in its first slot.
-#[cold]
-fn search<'a>(name: &str, spare: &'a mut Option<Name>) -> Option<&'a Name> {
-    let key = Key::new(name.as_bytes())?;
-    if let Ok(middle) = ArrayVec::try_from(middle(name)) {
-        for slot in key.slot()..key.slot() + PROBES {
-            let entry = MEMO[slot % SLOTS].get_or_init(|| Entry {
-                key,
-                middle: middle.clone(),
-                meaning: Name::parse(name),
-            });
-            if entry.is_for(&key, name) {
-                return entry.meaning.as_ref();
-            }
+    /// Lends this thread's memo, which has no destructor and so lasts as long as the thread.
+    #[inline]
+    pub(super) fn with(work: impl FnOnce(&mut Self)) {
+        thread_local!(static MEMO: RefCell<Memo> = const { RefCell::new(Memo::EMPTY) });
+        MEMO.with_borrow_mut(work);
+    }
+
+    /// What [`Name::parse`] makes of `name`.
+    #[inline]
+    pub(super) fn meaning(&mut self, name: &str) -> Option<&Name> {
+        let slot = home(name.as_bytes());
+        if same(self.slots[slot].name.as_bytes(), name.as_bytes()) {
+            return self.slots[slot].meaning.as_ref();
         }
-    }
-    *spare = Name::parse(name);
-    spare.as_ref()
-}
-
-impl Entry {
-    #[inline]
-    fn is_for(&self, key: &Key, name: &str) -> bool {
-        // Word by word, since comparing the arrays would send the key through memory.
-        let [a, b, c, d] = key.ends;
-        let ends = &self.key.ends;
-        (self.key.length, ends[0], ends[1], ends[2], ends[3]) == (key.length, a, b, c, d)
-            && (key.length <= 32 || *self.middle == *middle(name))
-    }
-}
-
-impl Key {
-    /// `None` for a name of less than a word.
-    #[inline]
-    fn new(name: &[u8]) -> Option<Self> {
-        let word = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes);
-        let (first, last) = (word(name.first_chunk()?), word(name.last_chunk()?));
-        let inner = match (name.first_chunk::<16>(), name.last_chunk::<16>()) {
-            (Some(head), Some(tail)) => [word(head.last_chunk()?), word(tail.first_chunk()?)],
-            _ => [0, 0],
-        };
-        Some(Self {
-            length: name.len(),
-            ends: [first, inner[0], inner[1], last],
-        })
+        self.search(slot, name)
     }
 
-    #[inline]
-    fn slot(&self) -> usize {
-        let [first, second, _, last] = self.ends;
-        let mixed = first.rotate_left(29) ^ second ^ last.rotate_left(13);
-        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize
+    /// Finds or fills the slot of a name that is not at home.
+    #[cold]
+    fn search(&mut self, mut slot: usize, name: &str) -> Option<&Name> {
+        while !self.slots[slot].name.is_empty() {
+            if *self.slots[slot].name == *name {
+                return self.slots[slot].meaning.as_ref();
+            }
+            slot = (slot + 1) % SLOTS;
+        }
+        if self.names == MAX_NAMES {
+            *self = Self::EMPTY;
+            return self.search(home(name.as_bytes()), name);
+        }
+        let slot = &mut self.slots[slot];
+        self.names += usize::from(slot.name.try_push_str(name).is_ok());
+        slot.meaning = Name::parse(name);
+        slot.meaning.as_ref()
     }
 }
 
-/// What a name's key leaves out.
-fn middle(name: &str) -> &[u8] {
-    let end = name.len().saturating_sub(16);
-    name.as_bytes().get(16..end).unwrap_or_default()
+/// A quick test that passes every name with a meaning, and few others.
+///
+/// One that follows a grammar is no shorter than `ratelimit` and has the `m` of `limit`, and the
+/// longest fixed ones have the `m` of `ms`.
+#[inline]
+pub(super) fn may_matter(name: &str) -> bool {
+    match name.len() {
+        16..=32 => ends_hold_m::<16>(name),
+        9..16 => ends_hold_m::<8>(name) || Name::fixed(name).is_some(),
+        ..9 => Name::fixed(name).is_some(),
+        _ => true,
+    }
+}
+
+/// Searches the first and last `N` bytes. With no early exit, this compiles to vector instructions.
+#[expect(clippy::needless_bitwise_bool, reason = "`||` exits early")]
+#[inline]
+fn ends_hold_m<const N: usize>(name: &str) -> bool {
+    let name = name.as_bytes();
+    let (Some(head), Some(tail)) = (name.first_chunk::<N>(), name.last_chunk::<N>()) else {
+        return true;
+    };
+    (0..N).fold(false, |found, at| {
+        found | (head[at] == b'm') | (tail[at] == b'm')
+    })
+}
+
+/// `a == b`, with no call to `memcmp` for names of the usual lengths.
+#[inline]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    match b.len() {
+        _ if a.len() != b.len() => false,
+        16..=32 => {
+            a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
+        }
+        _ => a == b,
+    }
+}
+
+/// Names of one API share their start, so their length and ending tell them apart.
+#[inline]
+fn home(name: &[u8]) -> usize {
+    let ending = name.last_chunk::<16>().unwrap_or(&[0; 16]).as_chunks().0;
+    let [a, b] = [ending[0], ending[1]].map(u64::from_le_bytes);
+    let mixed = (a.rotate_left(29) ^ b ^ name.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    usize::from(mixed.to_be_bytes()[0]) * SLOTS / 256
 }
 
 #[cfg(test)]
@@ -106,16 +123,40 @@ mod tests {
 
     #[test]
     fn names_keep_their_meaning_when_they_collide_and_overflow_the_memo() {
-        for _ in 0..2 {
-            for n in 0..3 * SLOTS {
-                let same_ends = format!("x-ratelimit-user-v{n:04}-tokens-remaining");
-                let other_ends = format!("v{n}-ratelimit-reset");
-                for name in [same_ends, other_ends] {
-                    let remembered = meaning(&name, &mut None).copied();
-                    assert!(remembered.is_some());
-                    assert_eq!(remembered, Name::parse(&name));
-                }
+        let mut memo = Memo::EMPTY;
+        for n in 0..3 * SLOTS {
+            let same_ends = format!("x-ratelimit-user-v{n:04}-tokens-remaining");
+            let other_ends = format!("ratelimit-reset-v{n}");
+            let too_long = format!("{}-{other_ends}", "v".repeat(60));
+            for name in [&same_ends, &other_ends, &too_long].repeat(2) {
+                let remembered = memo.meaning(name).copied();
+                assert!(remembered.is_some());
+                assert_eq!(remembered, Name::parse(name));
             }
         }
+    }
+
+    #[test]
+    fn no_name_that_is_read_is_turned_away_early() {
+        let marked = |n| format!("{}ratelimit-reset-{}", "x-".repeat(n % 5), "v".repeat(n));
+        let others = [
+            "age",
+            "ratelimit",
+            "x-ms-retry-after-ms",
+            "sforce-limit-info",
+        ];
+        for name in (0..40).map(marked).chain(others.map(String::from)) {
+            assert!(Name::parse(&name).is_some() && may_matter(&name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_flood_of_names_leaves_room_for_the_next() {
+        let mut memo = Memo::EMPTY;
+        for n in 0..10 * SLOTS {
+            memo.meaning(&format!("x-limit-{n}"));
+        }
+        memo.meaning("ratelimit");
+        assert!(memo.slots.iter().any(|slot| &slot.name == "ratelimit"));
     }
 }

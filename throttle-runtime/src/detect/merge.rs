@@ -16,6 +16,12 @@ impl Pass<'_> {
     /// Leaves each window once, with a count, and with a key of its own.
     #[inline]
     pub(super) fn merge(&mut self) {
+        if let [only] = &*self.reading.windows
+            && has_count(only)
+            && self.unpaired.is_none()
+        {
+            return;
+        }
         for index in (0..self.reading.windows.len()).rev() {
             let windows = &mut self.reading.windows;
             let twin = (0..windows.len())

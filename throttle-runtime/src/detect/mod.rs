@@ -6,6 +6,7 @@
 
 mod builder;
 mod counts;
+mod duration;
 mod fields;
 mod gather;
 mod lists;
@@ -32,6 +33,8 @@ pub use self::parsed::Parsed;
 use self::pass::Pass;
 pub use self::profile::Profile;
 use self::time::Clock;
+#[cfg(any(feature = "middleware", feature = "tower"))]
+pub(crate) use self::value::Digest;
 use crate::reading::Refill;
 use crate::{Confidence, Reading, WindowReading};
 

@@ -102,7 +102,7 @@ impl Name {
         Parts::of(name)?.into_name(name)
     }
 
-    /// The names that follow no grammar. They include all of fewer than eight bytes.
+    /// The names that follow no grammar. All the others hold the word `limit`.
     #[inline]
     pub(super) fn fixed(name: &str) -> Option<&'static Self> {
         Some(match name {

@@ -107,13 +107,14 @@ impl<'a> Pass<'a> {
         }
         self.read_resets(slots, listed.len(), parse_resets.or(parse_counts));
 
-        let name = self.lines(slots, Role::Bucket).first();
-        let bucket = name
-            .filter(|name| !name.is_empty())
-            .map(|name| digest(name));
-        for (position, window) in self.reading.windows[self.first..].iter_mut().enumerate() {
-            window.bucket = window.bucket.or(bucket);
-            if let Some(profile) = self.profile {
+        if let [name @ [_, ..], ..] = self.lines(slots, Role::Bucket) {
+            let bucket = digest(name);
+            for window in &mut self.reading.windows[self.first..] {
+                window.bucket.get_or_insert(bucket);
+            }
+        }
+        if let Some(profile) = self.profile {
+            for (position, window) in self.reading.windows[self.first..].iter_mut().enumerate() {
                 profile.describe(window, position);
             }
         }
@@ -150,6 +151,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Gives the configured periods to windows that have none, if there are as many of each.
+    #[inline(never)]
     fn pair_periods(&mut self, listed: usize, primary: Option<u32>) {
         let periods = self.periods();
         let is_primary = primary == Some(self.family.id);

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use arrayvec::ArrayString;
 
-use super::value::{Decimal, Token, decimal, duration, integer, split_pair};
+use super::duration::duration;
+use super::value::{Decimal, Token, decimal, integer, split_pair, trim};
 use crate::WindowReading;
 use crate::reading::{MAX_WAIT, Refill};
 
@@ -87,7 +88,7 @@ impl<'a> Clock<'a> {
     /// Hands `each` every wait in a line, with `None` for one that cannot be read.
     #[inline]
     pub(super) fn list(&mut self, line: &[u8], millis: bool, mut each: impl FnMut(Option<Wait>)) {
-        let mut rest = line.trim_ascii_start();
+        let mut rest = trim(line);
         // An HTTP date has a comma of its own.
         if rest.first().is_some_and(u8::is_ascii_alphabetic) {
             return each(http_date(rest).and_then(|time| self.until(time)));
@@ -105,6 +106,7 @@ impl<'a> Clock<'a> {
     }
 
     /// A number, a duration with units or an ISO 8601 time.
+    #[inline]
     pub(super) fn one(&mut self, text: &[u8], millis: bool) -> Option<Wait> {
         if text.get(4) == Some(&b'-') {
             return self.until(iso_time(str::from_utf8(text).ok()?)?);
@@ -172,6 +174,7 @@ fn date(line: &[u8]) -> Option<u64> {
 
 /// The first date in `text`, where a proxy may have joined two. Go and PHP servers write the zone
 /// as `UTC` or `+0000`.
+#[cold]
 fn http_date(text: &[u8]) -> Option<Duration> {
     let text = str::from_utf8(text).ok()?.trim_ascii();
     let zoned = [" GMT", " UTC", " +0000"]
@@ -186,6 +189,7 @@ fn http_date(text: &[u8]) -> Option<Duration> {
 
 /// humantime reads the time of day with its seconds, so those are supplied and the offset is
 /// applied here. With no offset the time is UTC.
+#[inline(never)]
 fn iso_time(text: &str) -> Option<Duration> {
     const TO_MINUTES: usize = "2026-01-01T00:00".len();
     let zone_at = text.get(TO_MINUTES..)?.find(['Z', 'z', '+', '-', ' ']);

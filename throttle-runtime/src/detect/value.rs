@@ -3,14 +3,12 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+use super::duration::duration;
 use super::words::{Word, meaning};
 use crate::reading::MAX_WAIT;
 
 /// A number that is not negative, with its whole part exact. `Duration` is just such a type.
 pub(super) type Decimal = Duration;
-
-/// Longer than any real duration, and too short to reach the sum at which humantime panics.
-const MAX_DURATION_TEXT: usize = 24;
 
 /// Digits alone.
 #[inline]
@@ -20,7 +18,7 @@ pub(super) fn integer(text: &[u8]) -> Option<u64> {
 
 /// The digits that start `text`, and what follows them.
 #[inline]
-fn leading_integer(text: &[u8]) -> Option<(u64, &[u8])> {
+pub(super) fn leading_integer(text: &[u8]) -> Option<(u64, &[u8])> {
     let (mut number, mut rest) = (0_u64, text);
     while let [byte, after @ ..] = rest
         && let digit @ ..10 = u64::from(*byte).wrapping_sub(b'0'.into())
@@ -54,7 +52,7 @@ impl<'a> Token<'a> {
         let end = text.iter().position(|&byte| is_delimiter(byte));
         let (token, rest) = text.split_at(end.unwrap_or(text.len()));
         *text = rest;
-        Self::Text(token.trim_ascii())
+        Self::Text(trim(token))
     }
 
     #[inline]
@@ -76,26 +74,19 @@ impl<'a> Token<'a> {
 /// `7`, `599.0` or `1.5e3`.
 #[inline]
 pub(super) fn decimal(text: &[u8]) -> Option<Decimal> {
-    match integer(text) {
-        Some(whole) => Some(Decimal::from_secs(whole)),
-        None => float(text),
-    }
+    text.last().filter(|last| last.is_ascii_digit())?;
+    integer(text)
+        .map(Decimal::from_secs)
+        .or_else(|| float(text))
 }
 
+#[cold]
 fn float(text: &[u8]) -> Option<Decimal> {
-    text.last().filter(|last| last.is_ascii_digit())?;
     from_float(str::from_utf8(text).ok()?.parse().ok()?)
 }
 
 pub(super) fn from_float(number: f64) -> Option<Decimal> {
     Decimal::try_from_secs_f64(number).ok()
-}
-
-/// `20ms` or `1h26m24.5s`.
-pub(super) fn duration(text: &[u8]) -> Option<Duration> {
-    text.first()
-        .filter(|first| first.is_ascii_digit() && text.len() <= MAX_DURATION_TEXT)?;
-    humantime::parse_duration(str::from_utf8(text).ok()?).ok()
 }
 
 /// A window's length, if it is one that can be kept to.
@@ -115,6 +106,16 @@ pub(super) fn parse_period(text: &[u8], millis: bool) -> Option<Duration> {
         })?,
     };
     period(length)
+}
+
+/// `trim_ascii`, made quick for the usual text that has nothing to trim.
+#[inline]
+pub(super) fn trim(text: &[u8]) -> &[u8] {
+    if let (Some(b'!'..), Some(b'!'..)) = (text.first(), text.last()) {
+        return text;
+    }
+    std::hint::cold_path();
+    text.trim_ascii()
 }
 
 /// The text on each side of the first `separator`, trimmed.
@@ -140,13 +141,14 @@ pub(super) fn split(text: &[u8], is_separator: impl Fn(u8) -> bool) -> impl Iter
 #[inline]
 pub(super) fn unquoted_position(text: &[u8], is_separator: impl Fn(u8) -> bool) -> usize {
     let mut end = 0;
-    while end < text.len() && !is_separator(text[end]) {
-        end += match text[end] {
-            b'"' => quoted_length(&text[end..]),
-            _ => 1,
-        };
+    while let Some(&byte) = text.get(end) {
+        match byte {
+            b'"' => end += quoted_length(&text[end..]),
+            _ if is_separator(byte) => return end,
+            _ => end += 1,
+        }
     }
-    end
+    text.len()
 }
 
 /// The length of the quoted string that starts `text`, which is all of it if it is not closed.
@@ -171,11 +173,22 @@ pub(super) fn unquote(text: &[u8]) -> &[u8] {
     }
 }
 
-/// FNV-1a, which is the same in every process and release, as stores need.
+/// The digest of a server's name for something.
 #[inline]
 pub(super) fn digest(name: &[u8]) -> NonZeroU64 {
-    let digest = name.iter().fold(0xcbf2_9ce4_8422_2325, |digest, &byte| {
-        (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-    });
-    NonZeroU64::new(digest).unwrap_or(NonZeroU64::MIN)
+    NonZeroU64::new(Digest::EMPTY.and(name).0).unwrap_or(NonZeroU64::MIN)
+}
+
+/// FNV-1a, which is the same in every process and release, as stores need.
+#[derive(Clone, Copy)]
+pub(crate) struct Digest(pub(crate) u64);
+
+impl Digest {
+    pub(crate) const EMPTY: Self = Self(0xcbf2_9ce4_8422_2325);
+
+    #[inline]
+    pub(crate) fn and(self, bytes: &[u8]) -> Self {
+        let step = |digest: u64, &byte| (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        Self(bytes.iter().fold(self.0, step))
+    }
 }

@@ -114,6 +114,6 @@ fn numeric(word: &str) -> Option<Word> {
     if let Ok(number) = word.parse() {
         return Some(Word::Number(number));
     }
-    let period = super::value::duration(word.as_bytes())?;
+    let period = super::duration::duration(word.as_bytes())?;
     period.as_secs().try_into().ok().map(Word::Period)
 }
