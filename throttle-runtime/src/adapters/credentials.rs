@@ -10,27 +10,21 @@ use crate::{Identity, IdentityHasher};
 /// The identity of a request with no credentials: the same as the attribute's default.
 const ANONYMOUS: &str = "global";
 
-/// How the names of credential headers end. A bare `-key` or `-token` would also match idempotency
-/// keys and page tokens, which differ on every request.
-const HEADER_ENDINGS: &[&str] = &[
-    "api-key",
-    "api_key",
-    "apikey",
-    "api-key-id",
-    "api-token",
-    "access-key",
-    "access-token",
-    "auth-key",
-    "auth-token",
-    "private-token",
-    "job-token",
-    "deploy-token",
-    "server-token",
-    "subscription-key",
-    "subscription-token",
-    "figma-token",
-    "riot-token",
-    "vault-token",
+/// What comes before `key` and before `-token` at the end of a credential header's name. Either
+/// word alone would also match idempotency keys and page tokens, which differ on every request.
+const KEYS: &[&str] = &["api-", "api_", "api", "access-", "auth-", "subscription-"];
+const TOKENS: &[&str] = &[
+    "api",
+    "access",
+    "auth",
+    "private",
+    "job",
+    "deploy",
+    "server",
+    "subscription",
+    "figma",
+    "riot",
+    "vault",
 ];
 
 /// Query parameters that hold a credential. `token` is left out, as it is often a page's.
@@ -80,7 +74,7 @@ impl<'a> Credentials<'a> {
             let name = name.as_str();
             if matches!(name, "authorization" | "x-authorization") {
                 found.add_authorization(value.as_bytes().trim_ascii());
-            } else if HEADER_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+            } else if holds_credential(name) {
                 found.add(value.as_bytes().trim_ascii());
             }
         }
@@ -100,8 +94,10 @@ impl<'a> Credentials<'a> {
     }
 
     fn add(&mut self, part: impl Into<Cow<'a, [u8]>>) {
-        self.0
-            .extend(Some(part.into()).filter(|part| !part.is_empty()));
+        let part = part.into();
+        if !part.is_empty() {
+            self.0.push(part);
+        }
     }
 
     fn add_authorization(&mut self, value: &'a [u8]) {
@@ -138,6 +134,13 @@ impl Identity for Credentials<'_> {
             part.feed(hasher);
         }
     }
+}
+
+fn holds_credential(name: &str) -> bool {
+    let ends = |word, kinds: &[&str]| {
+        (name.strip_suffix(word)).is_some_and(|rest| kinds.iter().any(|kind| rest.ends_with(kind)))
+    };
+    ends("key", KEYS) || ends("-token", TOKENS) || name.ends_with("api-key-id")
 }
 
 fn is_among(name: &[u8], names: &[&str]) -> bool {

@@ -6,8 +6,8 @@ use http::{Extensions, StatusCode};
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next, Result};
 
-use super::Head;
-use crate::{Call, Limiter};
+use super::{Head, ScopeRoom};
+use crate::Limiter;
 
 const DEFAULT_RETRIES: u32 = 3;
 /// The least wait before a 503 is first retried. It doubles each time, up to the longest.
@@ -39,7 +39,8 @@ impl Middleware for Limiter {
         extensions: &mut Extensions,
         next: Next<'_>,
     ) -> Result<Response> {
-        let call = call_of(self, &request, extensions);
+        let mut room = ScopeRoom::new();
+        let call = head(&request, extensions).call(self, &mut room);
         let idempotent = request.method().is_idempotent();
         let mut retries = self.retries().unwrap_or(DEFAULT_RETRIES);
         let mut backoff = FIRST_BACKOFF;
@@ -77,19 +78,14 @@ impl Middleware for Limiter {
     }
 }
 
-fn call_of<'l>(
-    limiter: &'l Limiter,
-    request: &Request,
-    extensions: &Extensions,
-) -> Call<'l, 'static> {
+fn head<'a>(request: &'a Request, extensions: &'a Extensions) -> Head<'a> {
     let url = request.url();
-    let head = Head {
+    Head {
         method: request.method(),
         origin: url.host_str().zip(url.port_or_known_default()),
         path: url.path(),
         query: url.query(),
         headers: request.headers(),
         options: extensions.get(),
-    };
-    head.call(limiter)
+    }
 }

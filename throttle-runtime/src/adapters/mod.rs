@@ -8,15 +8,16 @@ mod route;
 #[cfg(feature = "tower")]
 pub mod tower;
 
-use std::borrow::Cow;
-use std::fmt::Write as _;
-
 use http::{HeaderMap, Method};
+use smallvec::SmallVec;
 
 pub use self::options::RequestOptions;
 
 use self::credentials::Credentials;
 use crate::{Call, Limiter};
+
+/// Where a scope is written, so that none of the usual length is allocated.
+type ScopeRoom = SmallVec<[u8; 64]>;
 
 /// The parts of a request that decide its account and its route.
 struct Head<'a> {
@@ -30,10 +31,13 @@ struct Head<'a> {
 }
 
 impl Head<'_> {
-    /// The call that the request makes. It keeps no borrow of the request.
-    fn call<'l>(&self, limiter: &'l Limiter) -> Call<'l, 'static> {
+    /// The call that the request makes. It borrows `room`, and nothing of the request.
+    fn call<'l, 's>(&self, limiter: &'l Limiter, room: &'s mut ScopeRoom) -> Call<'l, 's> {
         let options = self.options.unwrap_or(const { &RequestOptions::new() });
-        let scope = options.scope.clone().unwrap_or_else(|| self.scope());
+        let scope = match &options.scope {
+            Some(scope) => scope.clone(),
+            None => self.scope(room).unwrap_or("default").into(),
+        };
         let mut call = match &options.identity {
             Some(identity) => limiter.call(scope, identity),
             None => limiter.call(scope, Credentials::find(self.headers, self.query)),
@@ -44,13 +48,12 @@ impl Head<'_> {
         call.route(route::of(self.method, self.path))
     }
 
-    fn scope(&self) -> Cow<'static, str> {
-        let Some((host, port)) = self.origin else {
-            return "default".into();
-        };
-        let mut scope = String::with_capacity(host.len() + ":65535".len());
-        let _ = write!(scope, "{host}:{port}");
-        scope.make_ascii_lowercase();
-        scope.into()
+    fn scope<'s>(&self, room: &'s mut ScopeRoom) -> Option<&'s str> {
+        let (host, port) = self.origin?;
+        room.extend_from_slice(host.as_bytes());
+        room.make_ascii_lowercase();
+        room.push(b':');
+        room.extend_from_slice(itoa::Buffer::new().format(port).as_bytes());
+        str::from_utf8(room).ok()
     }
 }

@@ -5,41 +5,44 @@ use std::num::NonZeroU64;
 use http::Method;
 
 use crate::account::Route;
+use crate::detect::Digest;
 
 /// Groups that tend to have a bucket of their own, wherever a server has several.
-const APART: &[&str] = &["search", "code_search", "graphql"];
+const APART: &[&[u8]] = &[b"search", b"code_search", b"graphql"];
 /// Discord counts each bucket separately for every id that follows one of these.
-const OWNERS: &[&str] = &["channels", "guilds", "webhooks"];
+const OWNERS: &[&[u8]] = &[b"channels", b"guilds", b"webhooks"];
 /// The fewest digits in a Discord id.
 const SNOWFLAKE: usize = 17;
 
 pub(super) fn of(method: &Method, path: &str) -> Route {
-    let mut segments = path.split('/').filter(|segment| !segment.is_empty());
+    // Bytes, since `str::split` is slow to start on such short pieces.
+    let segments = path.as_bytes().split(|&byte| byte == b'/');
+    let mut segments = segments.filter(|segment| !segment.is_empty());
     let first = segments.find(|segment| !is_preamble(segment));
     let first = first.unwrap_or_default();
-    let second = segments.clone().next().unwrap_or_default();
-    let name = match (first, second) {
+    let second = || segments.clone().next().unwrap_or_default();
+    let name = match first {
         // GitHub's name for this route's bucket.
-        ("search", "code") => "code_search",
+        b"search" if second() == b"code" => b"code_search",
         _ => first,
     };
-    let named = Digest::EMPTY.and(name.as_bytes());
-    let owner = (OWNERS.contains(&first) && second.len() >= SNOWFLAKE)
-        .then(|| second.parse().ok())
+    let named = Digest::EMPTY.and(name);
+    let owner = (OWNERS.contains(&first) && second().len() >= SNOWFLAKE)
+        .then(|| str::from_utf8(second()).ok()?.parse().ok())
         .flatten();
 
     let start = (named.and(b" ").and(method.as_str().as_bytes()))
         .and(&owner.map_or(0, NonZeroU64::get).to_le_bytes());
-    let (mut exact, mut depth, mut last) = (start, start, "");
+    let (mut exact, mut depth, mut last) = (start, start, &[][..]);
     for segment in segments {
         (exact, depth) = (exact.and(b"/"), depth.and(b"/"));
         if !is_id(segment) {
-            (exact, last) = (exact.and(segment.as_bytes()), segment);
+            (exact, last) = (exact.and(segment), segment);
         }
     }
     Route {
         exact: exact.0,
-        shape: depth.and(last.as_bytes()).0,
+        shape: depth.and(last).0,
         group: match owner {
             Some(_) => exact.0,
             None => named.and(&[method.is_safe().into()]).0,
@@ -50,29 +53,17 @@ pub(super) fn of(method: &Method, path: &str) -> Route {
     }
 }
 
-/// FNV-1a, as for the names of buckets: the same in every process and release.
-#[derive(Clone, Copy)]
-struct Digest(u64);
-
-impl Digest {
-    const EMPTY: Self = Self(0xcbf2_9ce4_8422_2325);
-
-    fn and(self, bytes: &[u8]) -> Self {
-        let step = |digest: u64, &byte| (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-        Self(bytes.iter().fold(self.0, step))
-    }
-}
-
 /// Whether a leading segment tells nothing of the route: `api`, a version or an id.
-fn is_preamble(segment: &str) -> bool {
-    let version = matches!(segment.as_bytes(), [b'v' | b'V', b'0'..=b'9', ..]);
-    version || matches!(segment, "api" | "rest" | "beta" | "latest") || is_id(segment)
+fn is_preamble(segment: &[u8]) -> bool {
+    let version = matches!(segment, [b'v' | b'V', b'0'..=b'9', ..]);
+    version || matches!(segment, b"api" | b"rest" | b"beta" | b"latest") || is_id(segment)
 }
 
 /// Numbers, dates, UUIDs and hashes, but not a word with a digit or two, such as `oauth2`.
-fn is_id(segment: &str) -> bool {
-    let digits = segment.bytes().filter(u8::is_ascii_digit).count();
-    digits >= 3 || (digits > 0 && !segment.bytes().any(|byte| byte.is_ascii_alphabetic()))
+fn is_id(segment: &[u8]) -> bool {
+    let mut digits = segment.iter().filter(|byte| byte.is_ascii_digit());
+    digits.next().is_some()
+        && (digits.nth(1).is_some() || !segment.iter().any(u8::is_ascii_alphabetic))
 }
 
 #[cfg(test)]

@@ -31,8 +31,8 @@ use http::{HeaderMap, Request, Response, StatusCode};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::Head;
-use crate::{Call, HttpResponse, Limiter, ThrottleError};
+use super::{Head, ScopeRoom};
+use crate::{HttpResponse, Limiter, ThrottleError};
 
 /// A service whose requests are paced by host and credential. Clones share their quotas.
 ///
@@ -87,10 +87,12 @@ where
         let Self { limiter, mut inner } = std::mem::replace(self, unready);
         Box::pin(async move {
             let authority = authority(&request);
-            let call = call_of(&limiter, &request, authority.as_ref());
+            let host = authority.as_ref().map(Authority::host);
+            let mut room = ScopeRoom::new();
+            let call = head(&request, authority.as_ref().zip(host)).call(&limiter, &mut room);
             let mut permit = call.acquire().await.map_err(ServiceError::Throttle)?;
             let response = inner.call(request).await.map_err(ServiceError::Inner)?;
-            let settled = permit.observe(&Answer(&response, authority.as_ref()));
+            let settled = permit.observe(&Answer(&response, host));
             settled.await;
             Ok(response)
         })
@@ -129,7 +131,7 @@ impl<E: Error + 'static> Error for ServiceError<E> {
 }
 
 /// A response with the host that it came from, so that the host's profile applies.
-struct Answer<'a, B>(&'a Response<B>, Option<&'a Authority>);
+struct Answer<'a, B>(&'a Response<B>, Option<&'a str>);
 
 impl<B> HttpResponse for Answer<'_, B> {
     fn status(&self) -> StatusCode {
@@ -141,7 +143,7 @@ impl<B> HttpResponse for Answer<'_, B> {
     }
 
     fn host(&self) -> Option<&str> {
-        self.1.map(Authority::host)
+        self.1
     }
 }
 
@@ -150,23 +152,23 @@ fn authority<B>(request: &Request<B>) -> Option<Authority> {
     request.uri().authority().cloned().or_else(from_header)
 }
 
-fn call_of<'l, B>(
-    limiter: &'l Limiter,
-    request: &Request<B>,
-    authority: Option<&Authority>,
-) -> Call<'l, 'static> {
+fn head<'a, B>(request: &'a Request<B>, at: Option<(&Authority, &'a str)>) -> Head<'a> {
     let uri = request.uri();
     let default_port = match uri.scheme_str() {
         Some("https" | "wss") => 443,
         _ => 80,
     };
-    let head = Head {
+    let origin = at.map(|(authority, host)| {
+        // Searching for a port is slow, and most authorities are a host alone.
+        let port = (authority.as_str() != host).then(|| authority.port_u16());
+        (host, port.flatten().unwrap_or(default_port))
+    });
+    Head {
         method: request.method(),
-        origin: authority.map(|at| (at.host(), at.port_u16().unwrap_or(default_port))),
+        origin,
         path: uri.path(),
         query: uri.query(),
         headers: request.headers(),
         options: request.extensions().get(),
-    };
-    head.call(limiter)
+    }
 }
