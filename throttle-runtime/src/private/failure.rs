@@ -9,6 +9,12 @@ use crate::HttpResponse;
 
 /// A chain of sources is followed no further, in case it is a loop.
 const MAX_SOURCES: usize = 32;
+/// What comes before the code in the status errors of ureq and reqwest.
+const STATUS_TEXTS: [&str; 3] = [
+    "http status: ",
+    "HTTP status client error (",
+    "HTTP status server error (",
+];
 
 /// An error that keeps the headers.
 pub trait ResponseFailure<'a> {
@@ -31,15 +37,16 @@ impl<E: Known> KnownFailure for &&&Peek<'_, E> {
     }
 }
 
-/// Only the sources of other errors are searched. Looking at the error itself would need it to be
-/// `'static`, and a choice by type cannot depend on lifetimes.
+/// Of other errors, only the sources and the text are searched. A downcast of the error itself
+/// would need it to be `'static`, and a choice by type cannot depend on lifetimes.
 pub trait ErrorFailure {
     fn failure(&self) -> Option<Seen<'static>>;
 }
 
 impl<E: Error> ErrorFailure for &&Peek<'_, E> {
     fn failure(&self) -> Option<Seen<'static>> {
-        self.0.map(|error| search(error.source()))
+        self.0
+            .map(|error| stated_status(error).unwrap_or_else(|| search(error.source())))
     }
 }
 
@@ -93,7 +100,7 @@ fn search(first: Option<&(dyn Error + 'static)>) -> Seen<'static> {
     let chain = iter::successors(first, |error| cause(*error));
     chain
         .take(MAX_SOURCES)
-        .find_map(recognise)
+        .find_map(|error| recognise(error).or_else(|| stated_status(error)))
         .unwrap_or(Seen::Nothing)
 }
 
@@ -103,6 +110,15 @@ fn cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'stati
         Some(error) => error.get_ref().map(Known::as_error),
         None => error.source(),
     }
+}
+
+/// Knows a client's error by its text where its type cannot be seen: the client's feature is off,
+/// or a transparent wrapper hides it.
+fn stated_status(error: &dyn Error) -> Option<Seen<'static>> {
+    let text = error.to_string();
+    let rest = (STATUS_TEXTS.iter()).find_map(|start| text.strip_prefix(start))?;
+    let code = rest.split([' ', ')']).next()?;
+    code.parse().ok().map(Seen::Status)
 }
 
 #[cfg_attr(
@@ -120,15 +136,12 @@ fn recognise(error: &(dyn Error + 'static)) -> Option<Seen<'static>> {
     }
     #[cfg(feature = "ureq")]
     if let Some(error) = error.downcast_ref::<ureq::Error>() {
-        use ureq::Error::{BadUri, ConnectionFailed, HostNotFound, Http, Io, StatusCode};
-        return Some(match error {
-            StatusCode(code) => {
-                http::StatusCode::from_u16(*code).map_or(Seen::Nothing, Seen::Status)
-            }
-            BadUri(_) | ConnectionFailed | HostNotFound | Http(_) => Seen::Unsent,
-            Io(error) if error.kind() == io::ErrorKind::ConnectionRefused => Seen::Unsent,
-            _ => Seen::Nothing,
-        });
+        use ureq::Error::{BadUri, ConnectionFailed, HostNotFound, Http, Io};
+        return match error {
+            BadUri(_) | ConnectionFailed | HostNotFound | Http(_) => Some(Seen::Unsent),
+            Io(error) if error.kind() == io::ErrorKind::ConnectionRefused => Some(Seen::Unsent),
+            _ => None,
+        };
     }
     None
 }

@@ -23,6 +23,18 @@ impl Error for Wrapped {
     }
 }
 
+/// Shows an error's text and hides its type, as thiserror's `#[error(transparent)]` does.
+#[derive(Debug)]
+struct Transparent(String);
+
+impl fmt::Display for Transparent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Error for Transparent {}
+
 fn refused() -> reqwest::Result<reqwest::Response> {
     reqwest::Response::from(refusal(30).map(|()| "")).error_for_status()
 }
@@ -63,6 +75,8 @@ async fn a_429_that_survives_only_as_a_status_pauses_the_account() {
         Box<dyn Error + Send + Sync>: |error| Wrapped(error).into();
         Wrapped: Wrapped;
         io::Error: io::Error::other;
+        Transparent: |error| Transparent(error.to_string());
+        anyhow::Error: |_| Transparent(ureq::Error::StatusCode(429).to_string()).into();
     }
 }
 
