@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rusqlite::Connection;
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use throttle_runtime::store::{self, Put};
 use throttle_runtime::{Limiter, LimiterBuilder, Reason};
 use throttle_tests::stores::{refusal, success};
@@ -22,16 +23,53 @@ fn at(path: &Path) -> LimiterBuilder {
     Limiter::builder().store(url(path)).store_timeout(LONG)
 }
 
+/// Runs `sql` as a process would that exits without closing the database.
+fn leave_in_log(path: &Path, sql: &str) -> Result<()> {
+    let connection = Connection::open(path)?;
+    connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    Ok(connection.execute_batch(&format!("PRAGMA journal_mode = WAL; {sql}"))?)
+}
+
+#[test]
+fn another_programs_log_is_left_untouched() -> Result<()> {
+    let directory = tempfile::tempdir()?;
+    let files = ["theirs", "theirs-wal"].map(|name| directory.path().join(name));
+    leave_in_log(&files[0], "CREATE TABLE notes (text TEXT)")?;
+    let read = || files.each_ref().map(|file| fs::read(file).ok());
+    let before = read();
+    assert!(at(&files[0]).build().is_err());
+    assert!(before[1].is_some() && read() == before);
+    Ok(())
+}
+
+#[test]
+fn a_long_log_that_earlier_processes_left_is_emptied() -> Result<()> {
+    let directory = tempfile::tempdir()?;
+    let path = directory.path().join("limits.db");
+    at(&path).build()?;
+    leave_in_log(
+        &path,
+        "INSERT INTO accounts VALUES ('', 1e15, zeroblob(2e6))",
+    )?;
+    let limiter = at(&path).build()?;
+    call(&limiter, &success(10, 9, HOUR))?;
+    assert!(fs::metadata(path.with_extension("db-wal"))?.len() < 100_000);
+    Ok(())
+}
+
 #[test]
 fn a_file_that_is_not_ours_is_left_untouched() -> Result<()> {
     let directory = tempfile::tempdir()?;
-    let [text, foreign, newer] = ["text", "foreign", "newer"].map(|n| directory.path().join(n));
+    let [byte, text, foreign, newer] =
+        ["byte", "text", "foreign", "newer"].map(|name| directory.path().join(name));
+    fs::write(&byte, "7")?;
     fs::write(&text, "Not a database, but somebody's notes.\n".repeat(9))?;
     Connection::open(&foreign)?.execute_batch("CREATE TABLE accounts (name TEXT)")?;
     at(&newer).build()?;
     Connection::open(&newer)?.execute_batch("PRAGMA user_version = 2")?;
 
     for (path, cause) in [
+        (byte, "not a throttle database"),
         (text, "not a throttle database"),
         (foreign, "not a throttle database"),
         (newer, "newer format 2"),
@@ -41,7 +79,7 @@ fn a_file_that_is_not_ours_is_left_untouched() -> Result<()> {
         assert!(error.contains(cause), "{error}");
         assert_eq!(fs::read(&path)?, before);
     }
-    assert_eq!(fs::read_dir(&directory)?.count(), 3);
+    assert_eq!(fs::read_dir(&directory)?.count(), 4);
     Ok(())
 }
 

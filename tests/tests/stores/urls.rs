@@ -15,7 +15,7 @@ fn a_bad_url_names_the_fix_and_never_the_password() {
         ("sqlite::memory:", "shares nothing"),
         ("sqlite:limits.db?mode=rwc", "remove the `?`"),
         ("redis://:hunter2@", "no host"),
-        ("redis://:hunter2@127.0.0.1:port", "HOST[:PORT]"),
+        ("redis://:hunter2@127.0.0.1:port", "port is not a number"),
         ("redis://:hunter2@127.0.0.1/zero", "database number"),
         ("rediss://:hunter2@127.0.0.1/#insecure", "SSL_CERT_FILE"),
         ("redis://hunter2:1#x@127.0.0.1", "%23"),

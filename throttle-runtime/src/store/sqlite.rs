@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
-use std::{fmt, thread};
+use std::{fmt, fs, thread};
 
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as KEEP_LOG;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior};
 
 use super::{Change, Page, Store};
@@ -22,6 +23,9 @@ const ROWS: u16 = 1_000;
 /// SQLite's own checkpoints let other processes write on, so under load the log never starts over,
 /// and every commit syncs it. A full one after this many writes comes first.
 const CHECKPOINT_EVERY: u64 = 2_000;
+/// Short-lived processes never write that often, and each reads the whole log as it opens the file.
+/// One that finds more bytes than this there empties it.
+const LONG_LOG: u64 = 1 << 20;
 
 pub(super) struct Sqlite {
     path: PathBuf,
@@ -33,6 +37,7 @@ struct Session {
     connection: Connection,
     next_purge: Instant,
     writes: u64,
+    found_long_log: bool,
 }
 
 enum Fault {
@@ -52,8 +57,8 @@ impl Sqlite {
             session: Mutex::new(None),
         };
         match store.with_session(OPEN_WITHIN, |_| Ok(())) {
-            Ok(()) | Err(Fault::Locked) => Ok(store),
-            Err(fault) => Err(ConfigError::new(store.describe(&fault))),
+            Err(fault) if !fault.may_pass() => Err(ConfigError::new(store.describe(&fault))),
+            _ => Ok(store),
         }
     }
 
@@ -119,16 +124,25 @@ impl Session {
     fn open(path: &Path, create: bool) -> Result<Self, Fault> {
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, create);
-        if !create && !path.exists() {
-            return Err(Fault::Missing);
+        match length(path, "") {
+            None if !create => return Err(Fault::Missing),
+            // SQLite takes a file of one byte for an empty one. On some file systems it writes an
+            // `S` into a new file itself.
+            Some(1) if fs::read(path).is_ok_and(|bytes| bytes.len() == 1 && bytes != b"S") => {
+                return Err(Fault::Foreign);
+            }
+            _ => {}
         }
+        let log = length(path, "-wal").unwrap_or(0);
         let mut connection = Connection::open_with_flags(path, flags)?;
         connection.busy_timeout(Duration::ZERO)?;
-        // Nothing is written until the file is known to be empty or ours.
+        // Nothing is written until the file is known to be empty or ours, not even its own log.
+        connection.set_db_config(KEEP_LOG, log > 0)?;
         let blank = is_blank(&connection)?;
         if blank && !create {
             return Err(Fault::Missing);
         }
+        connection.set_db_config(KEEP_LOG, false)?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL;
              PRAGMA synchronous = NORMAL;
@@ -153,6 +167,7 @@ impl Session {
             connection,
             next_purge: Instant::now(),
             writes: 0,
+            found_long_log: log > LONG_LOG,
         })
     }
 
@@ -186,8 +201,10 @@ impl Session {
         }
         write.commit()?;
         self.writes += 1;
-        if self.writes.is_multiple_of(CHECKPOINT_EVERY) {
-            // The write stands whatever becomes of this.
+        // The write stands whatever becomes of these.
+        if std::mem::take(&mut self.found_long_log) {
+            let _ = (self.connection).execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        } else if self.writes.is_multiple_of(CHECKPOINT_EVERY) {
             let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(FULL)");
         }
         Ok(())
@@ -220,9 +237,31 @@ fn is_blank(connection: &Connection) -> Result<bool, Fault> {
     }
 }
 
+/// The bytes in the database, or in the file beside it that has this suffix.
+fn length(path: &Path, suffix: &str) -> Option<u64> {
+    let mut path = path.as_os_str().to_owned();
+    path.push(suffix);
+    fs::metadata(path).ok().map(|file| file.len())
+}
+
 fn unix_ms(time: SystemTime) -> i64 {
     let since = time.duration_since(SystemTime::UNIX_EPOCH);
     i64::try_from(since.unwrap_or_default().as_millis()).unwrap_or(i64::MAX)
+}
+
+impl Fault {
+    /// Whether it is an outage, and no fault of the settings.
+    fn may_pass(&self) -> bool {
+        use ErrorCode::{DiskFull, FileLockingProtocolFailed, SystemIoFailure};
+        match self {
+            Self::Sqlite(error) => matches!(
+                error.sqlite_error_code(),
+                Some(DiskFull | FileLockingProtocolFailed | SystemIoFailure)
+            ),
+            Self::Locked => true,
+            Self::Missing | Self::Foreign | Self::Newer(_) => false,
+        }
+    }
 }
 
 impl From<rusqlite::Error> for Fault {

@@ -58,6 +58,10 @@ fn redis(scheme: &str, rest: &str) -> Result<Location<'static>, &'static str> {
     if hosts.split(',').any(str::is_empty) {
         return Err("it has no host; write \"redis://HOST:PORT\"");
     }
+    let mut ports = (hosts.split(',')).filter_map(|host| host.rsplit(']').next()?.split_once(':'));
+    if ports.any(|(_, port)| port.parse::<u16>().is_err()) {
+        return Err("its port is not a number up to 65535; write \"redis://HOST[:PORT]\"");
+    }
     let scheme = plain.unwrap_or(scheme);
     let node = |host| format!("{scheme}://{login}{host}{tail}");
     Ok(Location::Redis(hosts.split(',').map(node).collect()))
