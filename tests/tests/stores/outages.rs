@@ -153,6 +153,26 @@ async fn a_paused_clock_neither_times_the_store_out_nor_spins() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_paused_clock_stands_still_for_the_store_and_moves_for_a_slow_scout() -> Result<()> {
+    let limiter = Faulty::default().limiter()?;
+    let (start, latency) = (tokio::time::Instant::now(), Duration::from_secs(1));
+    let calls = async {
+        let mut scout = limiter.acquire(SCOPE, KEY).await?;
+        let reply = async {
+            tokio::time::sleep(latency).await;
+            scout.observe(&success(10, 9, HOUR)).await;
+        };
+        let (second, ()) = tokio::join!(limiter.acquire(SCOPE, KEY), reply);
+        second?.observe(&success(10, 8, HOUR)).await;
+        anyhow::Ok(limiter.accounts().await?)
+    };
+    let accounts = tokio::time::timeout(Duration::from_mins(1), calls).await??;
+    assert_eq!(accounts[0].windows[0].remaining, 8);
+    assert_eq!(start.elapsed(), latency);
+    Ok(())
+}
+
 #[tokio::test]
 async fn one_update_serves_every_waiting_call() -> Result<()> {
     let store = Faulty::default();

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::batch::{Request, Verdict};
 use super::outbox::Outbox;
+use crate::Reason;
 use crate::account::{Block, Ticket};
 
 /// The most callers of one line that an update serves, so that a long line costs no more to poll.
@@ -186,8 +187,11 @@ impl Lines {
         let line = self.lanes.entry(lane_id).or_default();
         line.numbers.insert(number);
         let head_left = std::mem::replace(&mut line.phase, Phase::Held) == Phase::HeadLeft;
-        let told = match line.block.replace(block).filter(|_| !head_left) {
-            Some(old) if (old.reason, old.firm) == (block.reason, block.firm) => {
+        let told = match line.block.replace(block) {
+            // That is no news to those who wait already. Woken, they could find their grants before
+            // the callers ahead of them are polled again.
+            Some(_) if block.reason == Reason::AwaitingReply && !block.firm => 0,
+            Some(old) if !head_left && (old.reason, old.firm) == (block.reason, block.firm) => {
                 usize::from(old.until != block.until)
             }
             Some(_) | None => REACH,

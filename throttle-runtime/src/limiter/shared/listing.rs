@@ -6,6 +6,7 @@ use std::thread;
 use std::time::SystemTime;
 
 use super::hub::Hub;
+use super::outbox::logging_to;
 use super::record::{Record, unix_time};
 use super::update::timed_out;
 use crate::limiter::Pending;
@@ -20,7 +21,7 @@ enum Progress {
 
 /// A listing may be long, so it has threads of its own: one to read, and one to give up on that.
 pub(super) fn start(hub: &Arc<Hub>) -> Pending<Result<Vec<Status>, StoreError>> {
-    let (promise, pending) = Pending::promised();
+    let (keep, pending) = super::promise(hub);
     let (sender, pages) = mpsc::channel();
     let (hub, store, timeout) = (Arc::clone(hub), hub.store(), hub.policy.timeout);
     let log = tracing::dispatcher::get_default(Clone::clone);
@@ -30,11 +31,7 @@ pub(super) fn start(hub: &Arc<Hub>) -> Pending<Result<Vec<Status>, StoreError>> 
             _ = sender.send(Progress::End(result));
         }
     };
-    let gather = move || {
-        promise.keep(tracing::dispatcher::with_default(&log, || {
-            gather(&hub, &pages)
-        }));
-    };
+    let gather = move || keep(logging_to(&log, || gather(&hub, &pages)));
     match (thread::Builder::new().spawn(read)).and_then(|_| thread::Builder::new().spawn(gather)) {
         Ok(_) => pending,
         Err(error) => Pending::ready(Err(StoreError::new(error))),

@@ -9,6 +9,7 @@
 //! clock would skip them.
 
 mod batch;
+mod brake;
 mod hub;
 mod ledger;
 mod lines;
@@ -30,7 +31,8 @@ pub(super) use self::batch::Change;
 pub(super) use self::waiter::Waiter;
 
 use self::batch::Ended;
-use self::hub::{Handle, Policy};
+use self::brake::Brake;
+use self::hub::{Handle, Hub, Policy};
 use self::ledger::Receipt;
 use super::Pending;
 use super::table::Key;
@@ -116,9 +118,9 @@ impl Shared {
         ask: &Ask,
         outcome: Outcome,
     ) -> Pending<()> {
-        let (promise, pending) = Pending::promised();
+        let (keep, pending) = promise(&self.hub);
         let ended = Ended::new(ticket.clone(), ask.clone(), outcome, &self.rules);
-        let done = Box::new(|_| promise.keep(()));
+        let done = Box::new(|_| keep(()));
         let found = self.hub.visit(key, None, |ledger, _| {
             ledger.submit(Change::Settle(ended), Some(done));
         });
@@ -138,8 +140,8 @@ impl Shared {
         change: Change,
         answer: fn(Result<Receipt, StoreError>) -> T,
     ) -> Pending<T> {
-        let (promise, pending) = Pending::promised();
-        let done = Box::new(move |result| promise.keep(answer(result)));
+        let (keep, pending) = promise(&self.hub);
+        let done = Box::new(move |result| keep(answer(result)));
         self.hub.visit(key, Some(scope), |ledger, _| {
             ledger.submit(change, Some(done));
         });
@@ -154,6 +156,17 @@ impl Shared {
 /// An account's key, which is the same in every process and release.
 pub(super) fn key(scope: &str, identity: IdentityDigest) -> Key {
     Key(mix(scope, identity.0))
+}
+
+/// An answer that the store has yet to give, and the way to give it.
+fn promise<T: Send>(hub: &Hub) -> (impl FnOnce(T) + Send + use<T>, Pending<T>) {
+    let (promise, pending) = Pending::promised();
+    let brake = Brake::apply(hub.policy.timeout);
+    let keep = move |answer| {
+        promise.keep(answer);
+        drop(brake);
+    };
+    (keep, pending)
 }
 
 /// Turns a digest into a key, and a key back into its digest.

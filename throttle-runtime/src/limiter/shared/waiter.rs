@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::Shared;
 use super::batch::Request;
+use super::brake::Brake;
 use super::ledger::Ledger;
 use super::lines::Place;
 use crate::ThrottleError;
@@ -62,7 +63,14 @@ impl<'c, 'l, 's> Waiter<'c, 'l, 's> {
     }
 
     pub(in crate::limiter) async fn sleep(mut self) -> Result<Permit<'l>, ThrottleError> {
-        poll_fn(|context| self.poll(context.waker())).await
+        let mut brake = Brake::apply(self.shared.hub.policy.timeout);
+        poll_fn(|context| {
+            let poll = self.poll(context.waker());
+            // The wait may be for a call that sleeps on the same clock.
+            brake.take_if(|_| self.held);
+            poll
+        })
+        .await
     }
 
     pub(in crate::limiter) fn park(mut self) -> Result<Permit<'l>, ThrottleError> {
