@@ -174,7 +174,7 @@ pub struct Store {
 #[derive(Args)]
 pub struct Who {
     /// The account's identity, or - to read it from standard input; repeat it for the parts of a
-    /// tuple [default: `$THROTTLE_IDENTITY`, else "global"]
+    /// tuple [default: `$THROTTLE_IDENTITY`, else "global" or the scope's only account]
     #[arg(long, allow_hyphen_values = true)]
     pub identity: Vec<String>,
     /// The start of the digest that `status` shows, in place of the identity

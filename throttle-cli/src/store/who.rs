@@ -26,11 +26,10 @@ impl Named {
             return by_digest(prefix, limiter, scope).map(Self::Digest);
         }
         let parts = match &who.identity[..] {
-            [] => vec![
-                env::var_os(VARIABLE)
-                    .unwrap_or(DEFAULT.into())
-                    .into_encoded_bytes(),
-            ],
+            [] => match env::var_os(VARIABLE) {
+                Some(identity) => vec![identity.into_encoded_bytes()],
+                None => return unnamed(limiter, scope),
+            },
             [dash] if dash == "-" => bytes(Source(Path::new(dash)).lines()?),
             parts => bytes(parts.to_vec()),
         };
@@ -55,6 +54,24 @@ impl Identity for Named {
 
 fn bytes(parts: Vec<String>) -> Vec<Vec<u8>> {
     parts.into_iter().map(String::into_bytes).collect()
+}
+
+/// The attribute's default identity, unless the scope is in use under others alone: a cap on it
+/// would then hold nobody.
+fn unnamed(limiter: &Limiter, scope: &str) -> Result<Named, Failure> {
+    let default = Named::Parts(vec![DEFAULT.into()]);
+    let status = limiter.status(scope, &default).wait();
+    if status.map_err(super::failed)?.is_some() {
+        return Ok(default);
+    }
+    match &super::accounts(limiter, Some(scope))?[..] {
+        [] => Ok(default),
+        [only] => Ok(Named::Digest(only.identity)),
+        several => Err(Failure::Usage(format!(
+            "the scope {scope:?} has {} accounts; name one with --identity or --digest",
+            several.len()
+        ))),
+    }
 }
 
 /// No message repeats the prefix, which could be a key given in the wrong place.

@@ -89,7 +89,7 @@ fn a_scope_cannot_act_on_the_terminal() {
     let listing = store.run(&["status", "--json"]).is_inert().json();
     assert_eq!(listing["accounts"][0]["scope"], scope);
     store
-        .run(&["clear", scope])
+        .run(&["clear", scope, "--identity", "other"])
         .fails(6, "no account")
         .is_inert();
 }
@@ -150,7 +150,7 @@ fn several_accounts_are_cleared_only_when_asked() {
     store.call("other", "global");
 
     store.run(&["clear"]).fails(2, "<SCOPE>");
-    store.run(&["clear", "api"]).fails(6, "17 of others");
+    store.run(&["clear", "api"]).fails(2, "17 accounts");
     store
         .run(&["clear", "api", "--identity", "marker"])
         .fails(6, "--all")
@@ -193,6 +193,21 @@ fn a_cap_holds_other_processes_until_it_is_lifted() {
         .shows("Lifted")
         .omits("configured");
     assert!(goes());
+}
+
+#[test]
+fn with_no_identity_a_scopes_only_account_is_meant_and_several_are_an_error() {
+    let store = Store::sqlite();
+    store.call("api", "key");
+    let set = store.run(&["set-limit", "api", "2/1m"]);
+    set.shows("2 of 2").shows("15 of 60");
+    store.run(&["clear", "api"]).shows("Cleared 1 account.");
+    assert!(!store.has("api", "key"));
+
+    store.call("api", "key");
+    store.call("api", "other");
+    (store.run(&["set-limit", "api", "2/1m"])).fails(2, "--identity");
+    assert!(!store.has("api", "global"));
 }
 
 #[test]
