@@ -6,14 +6,8 @@ use syn::{Expr, ExprClosure, ExprLit, ExprPath, Ident, Lit, LitStr, Pat, Result}
 use crate::arguments;
 use crate::function::Function;
 use crate::options::{Named, Options};
+use crate::store_url;
 use crate::syntax::{bare, closest, error, string_literal};
-
-const REDIS_SCHEMES: [&str; 4] = [
-    "redis://",
-    "rediss://",
-    "redis+cluster://",
-    "rediss+cluster://",
-];
 
 pub fn all(options: &Options, function: &Function) -> Result<()> {
     if let Some(constness) = function.sig.constness {
@@ -38,19 +32,6 @@ pub fn all(options: &Options, function: &Function) -> Result<()> {
     match options.identity.as_ref().map(bare) {
         Some(Expr::Closure(closure)) => identity_closure(closure, &arguments),
         _ => Ok(()),
-    }
-}
-
-/// The runtime's feature that a store's URL needs, if the URL has a known form.
-pub fn store_feature(url: &str) -> Option<&'static str> {
-    let follows = |scheme: &str| {
-        url.strip_prefix(scheme)
-            .is_some_and(|rest| !rest.trim_matches(['/', ' ']).is_empty())
-    };
-    if follows("sqlite:") {
-        Some("sqlite")
-    } else {
-        REDIS_SCHEMES.into_iter().any(follows).then_some("redis")
     }
 }
 
@@ -93,7 +74,9 @@ fn setting(Named { name, value }: &Named) -> Result<()> {
     };
     match name.to_string().as_str() {
         "limits" => limits(text),
-        "store" => store(text),
+        "store" => {
+            store_url::feature(&text.value()).map_or_else(|why| error(text, why), |_| Ok(()))
+        }
         "parse_counts" | "parse_resets" => error(
             text,
             format!("`{name}` takes a function or a closure from `&str`, without quotes"),
@@ -120,17 +103,6 @@ fn limits(text: &LitStr) -> Result<()> {
     error(
         text,
         r#"expected a count above 0 and a period for each limit, as in "60/1m, 5000/1h""#,
-    )
-}
-
-/// The message leaves the URL out, since it may hold a password.
-fn store(text: &LitStr) -> Result<()> {
-    if store_feature(&text.value()).is_some() {
-        return Ok(());
-    }
-    error(
-        text,
-        r#"expected a store such as "sqlite:limits.db" or "redis://HOST" (or rediss://, redis+cluster://, rediss+cluster://)"#,
     )
 }
 

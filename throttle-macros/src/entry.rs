@@ -11,8 +11,8 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Block, Expr, ExprClosure, Ident, Pat, ReturnType, Stmt};
 
-use crate::check::store_feature;
 use crate::options::{Named, OnMaxBlock, Options};
+use crate::store_url;
 use crate::syntax::{
     at, bare, braced, grouped, has_punct, has_word, hidden, is_static, string_literal, verbatim,
 };
@@ -95,7 +95,7 @@ fn settings(options: &Options) -> TokenStream {
         #units
         #(#store_check)*
         #allow
-        let #settings = #private::Settings::new(|| (), #gives_up)
+        let #settings = #private::Settings::new(|| (), #private::option_env!("CARGO_PKG_NAME"), #gives_up)
             #limiter #(.max_block(#max_block))* #(.retries(#retries))*;
         #settings
     }
@@ -140,7 +140,7 @@ fn ends_in_bare_collect(expr: &Expr) -> bool {
 /// An error that the runtime lets through only if the store's feature is off.
 fn store_check(Named { name, value }: &Named, private: &TokenStream) -> Option<TokenStream> {
     let url = string_literal(value).filter(|_| name == "store")?;
-    let feature = store_feature(&url.value())?;
+    let feature = store_url::feature(&url.value()).ok()?;
     let message = format!(
         "this store needs a feature: add `features = [\"{feature}\"]` to throttle-runtime in Cargo.toml"
     );

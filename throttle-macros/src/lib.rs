@@ -12,6 +12,7 @@ mod function;
 mod markers;
 mod options;
 mod paced;
+mod store_url;
 mod syntax;
 mod whole_body;
 

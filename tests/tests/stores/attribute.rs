@@ -40,7 +40,7 @@ mod other {
 }
 
 #[tokio::test]
-async fn a_scope_is_shared_and_a_default_one_names_its_program_and_module() -> Result<()> {
+async fn a_scope_is_shared_and_a_default_one_names_its_package_program_and_module() -> Result<()> {
     blocking();
     asynchronous().await;
     fetch();
@@ -49,7 +49,7 @@ async fn a_scope_is_shared_and_a_default_one_names_its_program_and_module() -> R
     let limiter = Limiter::builder().store(&*URL).build()?;
     let accounts = limiter.accounts().await?;
     let program = std::env::current_exe()?;
-    let program = program.file_stem().unwrap().display();
+    let program = format!("throttle-tests/{}", program.file_stem().unwrap().display());
     let found = accounts
         .iter()
         .map(|a| (a.scope.clone(), a.windows[0].remaining));

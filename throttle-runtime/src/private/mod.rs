@@ -13,6 +13,7 @@ pub use std::clone::Clone;
 pub use std::convert::identity;
 pub use std::future::Future;
 pub use std::option::Option::{None, Some};
+pub use std::option_env;
 pub use std::result::Result::{Err, Ok};
 pub use std::time::Duration;
 

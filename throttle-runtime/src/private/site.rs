@@ -22,6 +22,7 @@ pub struct Site {
 #[must_use]
 pub struct Settings {
     path: String,
+    package: Option<&'static str>,
     builder: Option<LimiterBuilder>,
     max_block: Option<Duration>,
     on_max_block: OnMaxBlock,
@@ -73,13 +74,14 @@ impl Site {
 impl Settings {
     /// `here` is a closure in the function's `static`. Its type's name has the function's path with
     /// the type of any `impl`, and no generic arguments.
-    pub fn new(here: impl Fn(), gives_up: bool) -> Self {
+    pub fn new(here: impl Fn(), package: Option<&'static str>, gives_up: bool) -> Self {
         let name = type_name_of_val(&here);
         let path = name
             .rsplit_once("::__THROTTLE_SITE")
             .map_or(name, |(path, _)| path);
         Self {
             path: path.replace("::{{closure}}", ""),
+            package,
             builder: None,
             max_block: None,
             on_max_block: if gives_up {
@@ -161,8 +163,15 @@ impl Ready {
         if !limiter.is_shared() {
             return &self.settings.path;
         }
-        self.shared_scope
-            .get_or_init(|| format!("{}/{}", program(), self.settings.path))
+        self.shared_scope.get_or_init(|| {
+            let Settings { path, package, .. } = &self.settings;
+            // Many packages have a binary called `worker`, whose paths start with that alone.
+            let root = path.trim_start_matches('<').split("::").next();
+            match package.filter(|package| Some(&*package.replace('-', "_")) != root) {
+                Some(package) => format!("{package}/{}/{path}", program()),
+                None => format!("{}/{path}", program()),
+            }
+        })
     }
 }
 

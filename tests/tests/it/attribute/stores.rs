@@ -45,7 +45,7 @@ async fn default_scopes_in_a_store_name_the_program_and_the_function() {
     scopes.sort();
     let program = std::env::current_exe().unwrap();
     let prefix = format!(
-        "{}/{}::default_scopes_in_a_store_name_the_program_and_the_function",
+        "throttle-tests/{}/{}::default_scopes_in_a_store_name_the_program_and_the_function",
         program.file_stem().unwrap().display(),
         module_path!()
     );
