@@ -8,6 +8,8 @@ use crate::Reason;
 
 /// How many stated waits in a row may prove too short before longer ones are taken.
 const TRUSTED: u8 = 4;
+/// A refusal that has led to no rate within this time was a stray, and is forgotten.
+const STRAY: Span = 10 * MINUTE;
 
 #[derive(Clone, Default)]
 #[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
@@ -78,6 +80,8 @@ impl Backoff {
 
     /// Counts a call that goes now, the last having gone at `last_sent`.
     pub(super) fn charge(&mut self, last_sent: Time, now: Time) {
+        self.search
+            .take_if(|search| search.rate().is_none() && now > self.until + STRAY);
         if let Some(search) = &mut self.search {
             search.charge(self.until.max(last_sent), now);
         }

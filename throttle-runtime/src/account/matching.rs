@@ -27,6 +27,7 @@ impl Account {
 
     /// Finds a window whose limit has changed or is not stated: by its period, else as the only
     /// one left that it could be.
+    #[inline(never)]
     fn find_changed(
         &self,
         announced: &WindowReading,

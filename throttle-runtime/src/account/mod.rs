@@ -102,9 +102,8 @@ impl Account {
     pub(crate) fn advance(&mut self, now: Time) -> Time {
         let now = now.saturating_sub(self.origin);
         if now > self.now {
-            for at in flights::ticks(self.now, now) {
-                self.flights.tick();
-                self.windows.iter_mut().for_each(|window| window.tick(at));
+            if flights::ticks_between(self.now, now) > 0 {
+                self.land_by_time(now);
             }
             self.server_clock.advance(now - self.now);
             self.now = now;
@@ -160,6 +159,14 @@ impl Account {
     pub(crate) fn paused_for(&self) -> Option<std::time::Duration> {
         let pause = self.rare.as_ref()?.backoff.until;
         (pause > self.now).then(|| until(pause, self.now))
+    }
+
+    #[cold]
+    fn land_by_time(&mut self, now: Time) {
+        for at in flights::ticks(self.now, now) {
+            self.flights.tick();
+            self.windows.iter_mut().for_each(|window| window.tick(at));
+        }
     }
 
     /// Adds the window that `make` gives for the next id.

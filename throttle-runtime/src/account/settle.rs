@@ -81,9 +81,9 @@ impl Account {
         }
         if !matches!(outcome, Outcome::Replied(_)) {
             for window in &mut self.windows {
-                ticket
-                    .mark(window.id)
-                    .inspect(|&mark| window.unanswered(mark));
+                if let Some(mark) = ticket.mark(window.id) {
+                    window.unanswered(mark);
+                }
             }
         }
         if let Outcome::Dropped = outcome {
@@ -140,20 +140,9 @@ impl Account {
                         window.mark_late(&reply, window.id < ticket.next_window)
                     });
                     window.observe(&reply, mark);
-
                     index
                 }
-                None if self.windows.len() < MAX_WINDOWS => {
-                    let mut others = self.calls.saturating_sub(ticket.landed + 1);
-                    // Calls to known routes are in other buckets, so only later scouts count.
-                    if ticket.scout && announced.bucket.is_some() && self.routes().is_some() {
-                        others = others.min(round_trip / LANDING);
-                    }
-                    self.add_window(|id| {
-                        Window::announced(id, &reply, others, rules.default_window)
-                    });
-                    self.windows.len() - 1
-                }
+                None if self.windows.len() < MAX_WINDOWS => self.first_sight(&reply, ticket, rules),
                 None => continue,
             };
             seen |= 1 << index;
@@ -180,7 +169,19 @@ impl Account {
         }
     }
 
-    #[inline(never)]
+    /// Adds the window that a reply tells of, and gives its position.
+    #[cold]
+    fn first_sight(&mut self, reply: &Reply, ticket: &Ticket, rules: &Rules) -> usize {
+        let mut others = self.calls.saturating_sub(ticket.landed + 1);
+        // Calls to known routes are in other buckets, so only later scouts count.
+        if ticket.scout && reply.window.bucket.is_some() && self.routes().is_some() {
+            others = others.min(self.now.saturating_sub(ticket.sent) / LANDING);
+        }
+        self.add_window(|id| Window::announced(id, reply, others, rules.default_window));
+        self.windows.len() - 1
+    }
+
+    #[cold]
     fn refuse(
         &mut self,
         ticket: &Ticket,
@@ -273,6 +274,7 @@ struct Refusal {
 }
 
 impl Refusal {
+    #[cold]
     fn note(&mut self, reply: &Reply, window: &Window, index: usize) {
         let reset = window.wait_after_refusal(reply);
         if reply.explains_refusal() {

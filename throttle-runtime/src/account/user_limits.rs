@@ -22,6 +22,7 @@ impl Account {
     }
 
     /// Adds the configured limits of each dimension that the server has not announced.
+    #[inline]
     pub(super) fn configure(&mut self, rules: &Rules) {
         for limit in &rules.limits {
             let known = self.windows.iter_mut().find(|window| {
@@ -41,6 +42,7 @@ impl Account {
         }
     }
 
+    #[cold]
     pub(super) fn add_limit(&mut self, source: Source, limit: Limit) {
         let flying = self.flights.total();
         self.add_window(|id| {

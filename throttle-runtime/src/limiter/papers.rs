@@ -15,6 +15,7 @@ pub(super) struct Sheet {
     pub(super) ticket: Ticket,
     /// The costs as corrected so far.
     pub(super) corrected: Vec<(Dimension, u64)>,
+    pub(super) settled: bool,
 }
 
 /// A [`Sheet`] behind a pointer, since a permit is moved several times. Each thread reuses those
@@ -34,6 +35,7 @@ impl Papers {
         let mut sheet = spare.ok().flatten().unwrap_or_default();
         sheet.ask.copy_from(ask);
         sheet.corrected.clear();
+        sheet.settled = false;
         Self(Some(sheet))
     }
 }

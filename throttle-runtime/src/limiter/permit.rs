@@ -25,7 +25,6 @@ pub struct Permit<'l> {
     limiter: &'l Inner,
     key: Key,
     papers: Papers,
-    settled: bool,
 }
 
 /// An observed response. Await it, or [`wait`](Self::wait), before the process may exit: it is
@@ -90,7 +89,6 @@ impl<'l> Permit<'l> {
             limiter,
             key,
             papers,
-            settled: false,
         }
     }
 
@@ -105,7 +103,7 @@ impl<'l> Permit<'l> {
     }
 
     fn settle(&mut self, outcome: Outcome) -> Pending<()> {
-        if std::mem::replace(&mut self.settled, true) {
+        if std::mem::replace(&mut self.papers.settled, true) {
             return Pending::ready(());
         }
         #[cfg(feature = "store")]
@@ -136,7 +134,7 @@ impl<'l> Permit<'l> {
 impl Drop for Permit<'_> {
     #[inline]
     fn drop(&mut self) {
-        if !self.settled {
+        if !self.papers.settled {
             _ = self.settle(Outcome::Dropped);
         }
     }
@@ -145,7 +143,7 @@ impl Drop for Permit<'_> {
 impl fmt::Debug for Permit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Permit")
-            .field("settled", &self.settled)
+            .field("settled", &self.papers.settled)
             .finish_non_exhaustive()
     }
 }

@@ -108,3 +108,13 @@ async fn a_stated_wait_that_keeps_proving_too_short_grows() {
     }
     assert_eq!(pauses, [1, 1, 1, 1, 2, 4, 8]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stray_refusal_is_forgotten_by_an_account_that_stays_in_use() {
+    let limiter = after(&response(429, &[])).await;
+    for _ in 0..30 {
+        call(&limiter, &response(200, &[])).await;
+        tokio::time::sleep(secs(30)).await;
+    }
+    assert_eq!(drain(&limiter).len(), 10_000);
+}

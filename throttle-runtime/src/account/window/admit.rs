@@ -72,26 +72,12 @@ impl Window {
         let quiet = self.flights.total() == 0 && !self.round.is_open();
         let trusted =
             |caution: &&Caution| stated && quiet && !caution.contested && !caution.costs.exceeded;
-        let turn = match (
-            self.refill,
-            self.caution().filter(|caution| !trusted(caution)),
-        ) {
-            (Some(rate), caution) => {
-                let reserve = caution.map_or(0, |caution| {
-                    self.base_reserve(caution, cost) + self.unheard_reserve(caution)
-                });
-                let flying = self.flights.total();
-                match self.flights.next_landing(now) {
-                    Some(landing) if flying + cost + reserve > self.limit => Turn::Reply(landing),
-                    _ => {
-                        let wanted = flying + cost + reserve;
-                        let time = self.pacer.earliest(now, rate, self.limit, wanted);
-                        Turn::at(time, now, Basis::Credit)
-                    }
-                }
-            }
+        let caution = self.caution().filter(|caution| !trusted(caution));
+        let turn = match (self.refill, caution) {
+            (Some(rate), caution) => self.bucket_turn(rate, caution, cost, now),
             (None, Some(caution)) => self.cautious_turn(caution, cost, now),
-            (None, None) => self.counted_turn(cost, now, rules),
+            (None, None) if self.spent + cost <= self.ceiling => Turn::Go(Basis::Credit),
+            (None, None) => self.refill_turn(self.spent + cost, now, rules),
         };
         match turn {
             Turn::Go(_) => self.spacing(cost, now, rules).map_or(turn, Turn::Spaced),
@@ -157,11 +143,27 @@ impl Window {
         self.reports && self.flights.total() > 0
     }
 
-    fn counted_turn(&self, cost: u64, now: Time, rules: &Rules) -> Turn {
-        let needed = self.spent + cost;
-        if needed <= self.ceiling {
-            return Turn::Go(Basis::Credit);
+    #[inline(never)]
+    fn bucket_turn(&self, rate: Rate, caution: Option<&Caution>, cost: u64, now: Time) -> Turn {
+        let reserve = caution.map_or(0, |caution| {
+            self.base_reserve(caution, cost) + self.unheard_reserve(caution)
+        });
+        let wanted = self.flights.total() + cost + reserve;
+        if wanted > self.limit
+            && let Some(landing) = self.flights.next_landing(now)
+        {
+            return Turn::Reply(landing);
         }
+        Turn::at(
+            self.pacer.earliest(now, rate, self.limit, wanted),
+            now,
+            Basis::Credit,
+        )
+    }
+
+    /// When a total `needed` that is above the ceiling can go.
+    #[cold]
+    fn refill_turn(&self, needed: u64, now: Time, rules: &Rules) -> Turn {
         // A reset may free a single slot, which is no promise of room for a larger cost.
         let reset = self.reset().filter(|_| {
             needed == self.ceiling + 1
@@ -170,15 +172,8 @@ impl Window {
         });
         // What a scout finds long after a reset says nothing about what the reset meant.
         let at_reset = |reset| {
-            Turn::at(
-                reset,
-                now,
-                if now < reset + 2 * SECOND {
-                    Basis::Reset
-                } else {
-                    Basis::Stale
-                },
-            )
+            let prompt = now < reset + 2 * SECOND;
+            Turn::at(reset, now, if prompt { Basis::Reset } else { Basis::Stale })
         };
         if self.period_known() {
             let step = self.step_time(needed, now);

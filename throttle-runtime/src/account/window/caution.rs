@@ -6,6 +6,7 @@
 use super::costs::Costs;
 use super::follow::Sign;
 use super::{PeriodFrom, Turn, Window};
+use crate::Dimension;
 use crate::account::ask::Basis;
 use crate::account::time::{MINUTE, SECOND, Time};
 
@@ -41,13 +42,7 @@ impl Caution {
         let change = match sign {
             Sign::Gain => 1,
             Sign::Hint if self.record < 0 => 1,
-            Sign::NoGain if self.gains_early => {
-                if remaining > 0 {
-                    -1
-                } else {
-                    -2
-                }
-            }
+            Sign::NoGain if self.gains_early => -1 - i8::from(remaining == 0),
             Sign::Refusal if self.gains_early => -PROVEN,
             Sign::Loss => -PROVEN,
             _ => 0,
@@ -113,18 +108,20 @@ impl Window {
 
     /// What is kept back even when every call has had its reply.
     pub(super) fn base_reserve(&self, caution: &Caution, cost: u64) -> u64 {
-        let calls = if self.dimension != crate::Dimension::REQUESTS {
-            if caution.costs.averaged() || caution.contested {
-                2
-            } else {
-                1
-            }
-        } else if caution.gains_early && caution.record >= PROVEN / 2 && self.limit < 30 {
-            1
+        let calls = if self.dimension == Dimension::REQUESTS {
+            // Two of a small limit are too many to spare, once no one else is thought to spend it.
+            let counter = caution.gains_early && caution.record >= PROVEN / 2;
+            if counter && self.limit < 30 { 1 } else { 2 }
         } else {
-            2
+            1 + u64::from(caution.costs.averaged() || caution.contested)
         };
-        (calls * cost).max(self.limit / 32).min(self.limit / 4)
+        // Others spend little of a long window between two replies, and its end is far off.
+        let share = if self.period <= 10 * MINUTE {
+            self.limit / 32
+        } else {
+            0
+        };
+        (calls * cost).max(share).min(self.limit / 4)
     }
 
     /// What is kept back for calls not yet heard of: as much again in case they cost more, or
@@ -139,6 +136,7 @@ impl Window {
         }
     }
 
+    #[inline(never)]
     pub(super) fn cautious_turn(&self, caution: &Caution, cost: u64, now: Time) -> Turn {
         let wanted = self.spent + cost + self.base_reserve(caution, cost);
         let landing = self.flights.next_landing(now);

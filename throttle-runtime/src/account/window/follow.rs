@@ -19,6 +19,7 @@ pub(super) enum Sign {
 
 impl Window {
     /// `low` is the ceiling that the reply proves.
+    #[inline(never)]
     pub(super) fn follow(
         &mut self,
         reply: &Reply,

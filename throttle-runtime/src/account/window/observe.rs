@@ -29,9 +29,16 @@ impl Window {
             self.limit = self.limit.max(remaining + reply.stated.unwrap_or(0));
         }
         self.period_fits = remaining + self.spent + self.limit / 4 >= self.limit + self.steps.freed;
-        self.learn_refill(reply, remaining);
-        if let Some(reset_in) =
-            reset_in.filter(|_| !self.resets_vary && !reply.refused && remaining < self.limit)
+        if self.may_be_bucket(reply) {
+            self.learn_refill(reply, remaining);
+        }
+        // A token bucket's wait for its next token never shortens either, but frees just one.
+        let may_slide = !self.resets_vary
+            && (self.resets == Resets::Whole || self.period_from == PeriodFrom::SlidingResets);
+        if may_slide
+            && !reply.refused
+            && remaining < self.limit
+            && let Some(reset_in) = reset_in
         {
             self.learn_sliding(reply, remaining, reset_in);
         }
@@ -61,6 +68,7 @@ impl Window {
 
     /// A mark for a call that was sent without one. If the window `existed`, the call's route was
     /// not known to draw on it, and is charged now. Otherwise it was counted on first sight.
+    #[cold]
     pub(in crate::account) fn mark_late(&mut self, reply: &Reply, existed: bool) -> Mark {
         if !existed {
             return Mark::default();

@@ -1,7 +1,7 @@
 //! Learning a window's limit and period, and taking in a change of either.
 
 use super::refill::RefillBounds;
-use super::{PeriodFrom, Reply, Resets, Source, Window};
+use super::{PeriodFrom, Reply, Source, Window};
 use crate::Dimension;
 use crate::account::ask::{Limit, MAX_COUNT, Mark};
 use crate::account::time::{MILLISECOND, SECOND, Span, span};
@@ -148,6 +148,7 @@ impl Window {
 
     /// Notices resets that never shorten although the window holds older calls, and none older
     /// than that one length.
+    #[inline(never)]
     pub(super) fn learn_sliding(&mut self, reply: &Reply, remaining: u64, reset_in: Span) {
         // The reset is from now, and the call was counted some time after it was sent.
         let period = (reset_in + reply.round_trip())
@@ -156,10 +157,8 @@ impl Window {
         let used = self.limit.saturating_sub(remaining);
         match self.period_from {
             PeriodFrom::SlidingResets => self.period = self.period.min(period),
-            // A token bucket's wait for its next token never shortens either, but frees just one.
             PeriodFrom::Resets
-                if self.resets == Resets::Whole
-                    && used > self.spent_within(3 * SECOND, reply.sent)
+                if used > self.spent_within(3 * SECOND, reply.sent)
                     && used <= self.spent_within(self.period + SECOND, reply.sent) =>
             {
                 (self.period, self.period_from) = (period, PeriodFrom::SlidingResets);

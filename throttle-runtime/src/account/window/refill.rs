@@ -30,7 +30,15 @@ pub(super) struct RefillBounds {
 }
 
 impl Window {
+    #[inline]
+    pub(super) fn may_be_bucket(&self, reply: &Reply) -> bool {
+        self.bounds.refutations <= MAX_REFUTATIONS
+            || self.refill.is_some()
+            || reply.window.refill != Refill::Unknown
+    }
+
     /// Starts, adjusts or stops pacing the window as a token bucket. What was spent carries over.
+    #[inline(never)]
     pub(super) fn learn_refill(&mut self, reply: &Reply, remaining: u64) {
         let Some(used) = self
             .limit
@@ -43,11 +51,6 @@ impl Window {
             // A little slow, in case the server's clock is.
             (Refill::EachMinute, _) => Some(Rate::new(self.limit, MINUTE + MINUTE / 1024)),
             (_, None) => return,
-            (Refill::Unknown, _)
-                if self.bounds.refutations > MAX_REFUTATIONS && self.refill.is_none() =>
-            {
-                return;
-            }
             (hint, Some(reset)) => {
                 let form = reply.window.reset_form;
                 let mut error = if form.whole_seconds {
