@@ -70,7 +70,10 @@ fn settings(options: &Options) -> TokenStream {
         );
         quote!(.windows([#(#windows),*]))
     });
-    let named = options.settings.iter().map(setting);
+    let named = options
+        .settings
+        .iter()
+        .map(|named| setting(named, &private));
     let limiter = options
         .limiter
         .is_none()
@@ -101,7 +104,7 @@ fn settings(options: &Options) -> TokenStream {
     }
 }
 
-fn setting(Named { name, value }: &Named) -> TokenStream {
+fn setting(Named { name, value }: &Named, private: &TokenStream) -> TokenStream {
     match bare(value) {
         // The builder takes parsers with many return types, so a bare `collect()` has to be told.
         Expr::Closure(parser)
@@ -122,6 +125,11 @@ fn setting(Named { name, value }: &Named) -> TokenStream {
             };
             let body = braced(body);
             quote!(.#name(#capture |#inputs| -> ::std::vec::Vec<#number> #body))
+        }
+        // A method call sees through a `LazyLock`, which the builder's bound does not.
+        _ if name == "store" && is_static(value) => {
+            let url = grouped(value);
+            quote!(.#name(#private::identity::<&::core::primitive::str>(#url.as_ref())))
         }
         _ => quote!(.#name(#value)),
     }

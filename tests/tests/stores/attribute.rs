@@ -17,17 +17,17 @@ static URL: LazyLock<String> = LazyLock::new(|| {
     format!("sqlite:{directory}/limits.db")
 });
 
-#[throttle(store = URL.as_str(), scope = "both")]
+#[throttle(store = URL, scope = "both")]
 fn blocking() -> Response<()> {
     success(10, 9, HOUR)
 }
 
-#[throttle(store = URL.as_str(), scope = "both")]
+#[throttle(store = &URL, scope = "both")]
 async fn asynchronous() -> Response<()> {
     std::future::ready(success(10, 8, HOUR)).await
 }
 
-#[throttle(store = URL.as_str())]
+#[throttle(store = &*URL)]
 fn fetch() -> Response<()> {
     success(10, 5, HOUR)
 }
