@@ -53,5 +53,8 @@ pub(super) fn ticks(from: Time, to: Time) -> impl Iterator<Item = Time> {
 }
 
 pub(super) fn ticks_between(from: Time, to: Time) -> usize {
-    (to / TICK).saturating_sub(from / TICK).min(TICKS as u64) as usize
+    if to.saturating_sub(from) <= to % TICK {
+        return 0;
+    }
+    (to / TICK - from / TICK).min(TICKS as u64) as usize
 }

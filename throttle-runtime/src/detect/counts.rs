@@ -123,8 +123,10 @@ impl Counts {
             period,
             negative,
         };
-        if self.members.try_push(count).is_err() {
+        if self.members.is_full() {
             self.problem = Some(problem::TOO_MANY);
+        } else {
+            self.members.push(count);
         }
     }
 }

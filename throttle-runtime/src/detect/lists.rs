@@ -189,7 +189,10 @@ impl Pass<'_> {
         let millis = slots.millis(role);
         let mut readable = 0;
         let mut keep = |reset: Option<Wait>| {
-            readable += usize::from(resets.try_push(reset).is_ok() && reset.is_some());
+            if !resets.is_full() {
+                readable += usize::from(reset.is_some());
+                resets.push(reset);
+            }
         };
         for line in self.lines(slots, role) {
             let Some(parser) = parser else {

@@ -9,6 +9,8 @@ use super::name::Name;
 const SLOTS: usize = 128;
 /// Room for the names of a dozen APIs, and few enough to keep probes short.
 const MAX_NAMES: usize = 80;
+/// No shorter name follows a grammar.
+const SHORTEST: usize = "ratelimit".len();
 
 /// A hash table of names. It starts again when full, so ever-new names do no lasting harm.
 pub(super) struct Memo {
@@ -42,6 +44,9 @@ impl Memo {
     /// What [`Name::parse`] makes of `name`.
     #[inline]
     pub(super) fn meaning(&mut self, name: &str) -> Option<&Name> {
+        if name.len() < SHORTEST {
+            return Name::fixed(name);
+        }
         let slot = home(name.as_bytes());
         if same(self.slots[slot].name.as_bytes(), name.as_bytes()) {
             return self.slots[slot].meaning.as_ref();
@@ -77,8 +82,8 @@ impl Memo {
 pub(super) fn may_matter(name: &str) -> bool {
     match name.len() {
         16..=32 => ends_hold_m::<16>(name),
-        9..16 => ends_hold_m::<8>(name) || Name::fixed(name).is_some(),
-        ..9 => Name::fixed(name).is_some(),
+        SHORTEST..16 => ends_hold_m::<8>(name) || Name::fixed(name).is_some(),
+        ..SHORTEST => Name::fixed(name).is_some(),
         _ => true,
     }
 }
@@ -104,6 +109,7 @@ fn same(a: &[u8], b: &[u8]) -> bool {
         16..=32 => {
             a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
         }
+        8..16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
         _ => a == b,
     }
 }

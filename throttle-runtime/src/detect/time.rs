@@ -94,12 +94,10 @@ impl<'a> Clock<'a> {
             return each(http_date(rest).and_then(|time| self.until(time)));
         }
         loop {
-            each(
-                match Token::take(&mut rest, |byte| matches!(byte, b',' | b'/')) {
-                    Token::Integer(number) => self.number(Decimal::from_secs(number), millis),
-                    Token::Text(text) => self.one(text, millis),
-                },
-            );
+            match Token::take(&mut rest, |byte| matches!(byte, b',' | b'/')) {
+                Token::Integer(number) => each(self.number(Decimal::from_secs(number), millis)),
+                Token::Text(text) => each(self.one(text, millis)),
+            }
             let [_, after @ ..] = rest else { return };
             rest = after;
         }

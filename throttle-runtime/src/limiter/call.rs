@@ -93,15 +93,11 @@ impl<'l, 's> Call<'l, 's> {
     /// above a window's whole limit.
     #[inline]
     pub async fn acquire(&self) -> Result<Permit<'l>, ThrottleError> {
-        #[cfg(feature = "store")]
-        if let Some(shared) = &self.limiter.shared {
-            return Box::pin(shared::Waiter::new(self, shared).sleep()).await;
+        match self.at_once() {
+            Some(permit) => Ok(permit),
+            // Boxed, so that callers' futures do not carry a timer that they rarely need.
+            None => Box::pin(self.wait_turn()).await,
         }
-        if let Some(papers) = self.without_waiting() {
-            return Ok(self.permit(papers, Duration::ZERO));
-        }
-        // Boxed, so that callers' futures do not carry a timer that they rarely need.
-        Box::pin(Waiter::new(self).sleep()).await
     }
 
     /// Blocks the thread until there is a permit. It needs no async runtime.
@@ -111,14 +107,14 @@ impl<'l, 's> Call<'l, 's> {
     /// As for [`acquire`](Self::acquire).
     #[inline]
     pub fn acquire_blocking(&self) -> Result<Permit<'l>, ThrottleError> {
+        if let Some(permit) = self.at_once() {
+            return Ok(permit);
+        }
         #[cfg(feature = "store")]
         if let Some(shared) = &self.limiter.shared {
             return shared::Waiter::new(self, shared).park();
         }
-        match self.without_waiting() {
-            Some(papers) => Ok(self.permit(papers, Duration::ZERO)),
-            None => Waiter::new(self).park(),
-        }
+        Waiter::new(self).park()
     }
 
     /// Takes a permit if there is no need to wait.
@@ -186,7 +182,25 @@ impl<'l, 's> Call<'l, 's> {
         Papers::new(self.papers.as_ref().map(|papers| &papers.ask))
     }
 
-    fn without_waiting(&self) -> Option<Papers> {
+    /// A permit, if this process can give one with no wait.
+    #[inline]
+    pub(crate) fn at_once(&self) -> Option<Permit<'l>> {
+        Some(self.permit(self.admit_now()?, Duration::ZERO))
+    }
+
+    pub(crate) async fn wait_turn(&self) -> Result<Permit<'l>, ThrottleError> {
+        #[cfg(feature = "store")]
+        if let Some(shared) = &self.limiter.shared {
+            return shared::Waiter::new(self, shared).sleep().await;
+        }
+        Waiter::new(self).sleep().await
+    }
+
+    fn admit_now(&self) -> Option<Papers> {
+        #[cfg(feature = "store")]
+        if self.limiter.shared.is_some() {
+            return None;
+        }
         let mut papers = self.papers();
         let admitted = self.limiter.table.enter(self.key, &self.scope, |visit| {
             let entry = visit.entry;

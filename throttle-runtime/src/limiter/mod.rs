@@ -154,6 +154,7 @@ impl Limiter {
         false
     }
 
+    #[inline]
     fn key(&self, scope: &str, identity: &impl Identity) -> Key {
         #[cfg(feature = "store")]
         if self.is_shared() {

@@ -29,6 +29,12 @@ impl<T> Pending<T> {
         (self.answer.take()).unwrap_or_else(|| block_on(|waker| self.take(waker)))
     }
 
+    /// Whether the answer comes from another thread.
+    #[inline]
+    pub(super) fn is_promised(&self) -> bool {
+        cfg!(feature = "store") && self.answer.is_none()
+    }
+
     #[inline]
     pub(super) fn ready(answer: T) -> Self {
         Self {

@@ -34,6 +34,8 @@ pub struct Permit<'l> {
 pub struct Settled {
     refused: bool,
     paused: bool,
+    /// Some window has nothing left.
+    exhausted: bool,
     written: Pending<()>,
 }
 
@@ -98,6 +100,10 @@ impl<'l> Permit<'l> {
         Settled {
             refused: reading.refused,
             paused: reading.refused || reading.retry_after.is_some(),
+            exhausted: reading
+                .windows
+                .iter()
+                .any(|window| window.remaining == Some(0)),
             written: self.settle(Outcome::Replied(&reading)),
         }
     }
@@ -159,6 +165,16 @@ impl Settled {
     #[must_use]
     pub fn is_paused(&self) -> bool {
         self.paused
+    }
+
+    #[inline]
+    pub(crate) fn holds_others(&self) -> bool {
+        self.paused || self.exhausted
+    }
+
+    #[inline]
+    pub(crate) fn is_pending(&self) -> bool {
+        self.written.is_promised()
     }
 
     /// Blocks the thread until a shared store has the reading.

@@ -17,9 +17,20 @@ use crate::{IdentityDigest, Status};
 const SHARDS: usize = 64;
 const SWEEP_EVERY: Span = 30 * SECOND;
 
-/// A scope and an identity, as one random-looking number.
+/// A scope and an identity, as one random-looking number. A pair, unlike an array, is returned
+/// in registers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Key(pub(super) [u64; 2]);
+pub(super) struct Key(u64, u64);
+
+impl Key {
+    pub(super) fn new([a, b]: [u64; 2]) -> Self {
+        Self(a, b)
+    }
+
+    pub(super) fn words(self) -> [u64; 2] {
+        [self.0, self.1]
+    }
+}
 
 pub(super) struct Table {
     shards: Box<[Shard; SHARDS]>,
@@ -76,7 +87,7 @@ impl Default for Table {
 impl Table {
     #[inline]
     pub(super) fn key(&self, scope: &str, identity: IdentityDigest) -> Key {
-        Key(self.mix(scope, identity.0))
+        Key::new(self.mix(scope, identity.0))
     }
 
     /// Visits an account, which is made if it is new.
@@ -86,7 +97,7 @@ impl Table {
         self.sweep(now);
         let mut wakeups = Wakeups::default();
         let mut entries = self.shard(key).lock();
-        let entry = match entries.table.find_mut(key.0[0], |entry| entry.key == key) {
+        let entry = match entries.table.find_mut(key.0, |entry| entry.key == key) {
             Some(entry) => entry,
             None => entries.insert(key, scope, now),
         };
@@ -99,7 +110,7 @@ impl Table {
         let now = clock::now();
         let mut wakeups = Wakeups::default();
         let mut entries = self.shard(key).lock();
-        let entry = entries.table.find_mut(key.0[0], |entry| entry.key == key)?;
+        let entry = entries.table.find_mut(key.0, |entry| entry.key == key)?;
         Some(visit(Visit::new(entry, now, &mut wakeups)))
     }
 
@@ -107,7 +118,7 @@ impl Table {
     pub(super) fn clear(&self, key: Key) -> bool {
         let mut wakeups = Wakeups::default();
         let mut entries = self.shard(key).lock();
-        let Ok(mut found) = entries.table.find_entry(key.0[0], |entry| entry.key == key) else {
+        let Ok(mut found) = entries.table.find_entry(key.0, |entry| entry.key == key) else {
             return false;
         };
         let entry = found.get_mut();
@@ -138,7 +149,7 @@ impl Table {
     pub(super) fn status(&self, entry: &Entry, account: &Account) -> Status {
         Status {
             scope: entry.scope.to_string(),
-            identity: IdentityDigest(self.mix(&entry.scope, entry.key.0)),
+            identity: IdentityDigest(self.mix(&entry.scope, entry.key.words())),
             windows: account.windows(),
             paused_for: account.paused_for(),
             waiting: entry.queue.len(),
@@ -153,7 +164,7 @@ impl Table {
     }
 
     fn shard(&self, key: Key) -> &Mutex<Entries> {
-        &self.shards[usize::from(key.0[1].to_le_bytes()[0]) % SHARDS].0
+        &self.shards[usize::from(key.1.to_le_bytes()[0]) % SHARDS].0
     }
 
     /// When a sweep is due, each call clears one shard of idle accounts until all are done.
@@ -179,7 +190,7 @@ impl Table {
             entry.in_use() || entry.account.expires_at() > now
         });
         if table.len() <= table.capacity() / 4 {
-            table.shrink_to_fit(|entry| entry.key.0[0]);
+            table.shrink_to_fit(|entry| entry.key.0);
         }
     }
 }
@@ -191,9 +202,7 @@ impl Entries {
             self.scope = scope.into();
         }
         let entry = Box::new(Entry::new(key, Arc::clone(&self.scope), now));
-        let inserted = self
-            .table
-            .insert_unique(key.0[0], entry, |entry| entry.key.0[0]);
+        let inserted = self.table.insert_unique(key.0, entry, |entry| entry.key.0);
         inserted.into_mut()
     }
 }

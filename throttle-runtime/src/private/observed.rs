@@ -66,11 +66,11 @@ impl<T> Observed<T> {
         self.output
     }
 
-    /// For async code with a value that it may not hold. The reading is written either way; only a
-    /// pause, which must not be lost if the process exits next, is worth blocking for.
+    /// For async code with a value that it may not hold. The reading is written either way; only one
+    /// that holds up later calls, and must not be lost if the process exits next, is worth blocking for.
     #[inline]
     pub fn without_holding(mut self) -> T {
-        self.settled = self.settled.filter(Settled::is_paused);
+        self.settled = self.settled.filter(Settled::holds_others);
         self.wait()
     }
 }
@@ -78,7 +78,7 @@ impl<T> Observed<T> {
 pub trait HoldAll<T> {
     #[inline]
     fn holder(&self) -> Holder<T, T> {
-        |Observed { output, settled }| match settled {
+        |Observed { output, settled }| match settled.filter(Settled::is_pending) {
             Some(settled) => Ok((output, settled, identity)),
             None => Err(output),
         }
@@ -94,7 +94,7 @@ pub trait HoldOk<T, E> {
             Observed {
                 output: Ok(value),
                 settled: Some(settled),
-            } => Ok((value, settled, Ok)),
+            } if settled.is_pending() => Ok((value, settled, Ok)),
             other => Err(other.without_holding()),
         }
     }

@@ -113,7 +113,11 @@ impl Settings {
 impl<const COSTS: usize> Entry<COSTS> {
     #[inline]
     pub async fn acquire(&self) -> Result<Permit<'_>, ThrottleError> {
-        self.call().acquire().await
+        // The call is made twice over, so that the future need not keep it when there is no wait.
+        if let Some(permit) = self.call().at_once() {
+            return Ok(permit);
+        }
+        Box::pin(async { self.call().wait_turn().await }).await
     }
 
     #[inline]

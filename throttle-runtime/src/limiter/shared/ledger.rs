@@ -67,7 +67,7 @@ impl Ledger {
         Self {
             key,
             entry: Entry::new(key, scope.into(), time),
-            known: Arc::new(Record::new(scope, super::mix(scope, key.0), time)),
+            known: Arc::new(Record::new(scope, super::mix(scope, key.words()), time)),
             clock: Clock(now, time),
             diverged: false,
             outage: None,

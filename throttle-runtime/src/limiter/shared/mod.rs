@@ -155,7 +155,7 @@ impl Shared {
 
 /// An account's key, which is the same in every process and release.
 pub(super) fn key(scope: &str, identity: IdentityDigest) -> Key {
-    Key(mix(scope, identity.0))
+    Key::new(mix(scope, identity.0))
 }
 
 /// An answer that the store has yet to give, and the way to give it.

@@ -94,7 +94,7 @@ impl Update {
             attempts.push((stamp, updated));
             put
         };
-        let key = IdentityDigest(self.key.0).to_string();
+        let key = IdentityDigest(self.key.words()).to_string();
         catch_unwind(AssertUnwindSafe(|| {
             store.update(&key, timeout, &mut change)
         }))
