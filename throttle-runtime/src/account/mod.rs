@@ -103,7 +103,7 @@ impl Account {
         let now = now.saturating_sub(self.origin);
         if now > self.now {
             if flights::ticks_between(self.now, now) > 0 {
-                self.land_by_time(now);
+                flights::ticks(self.now, now).for_each(|at| self.tick(at));
             }
             self.server_clock.advance(now - self.now);
             self.now = now;
@@ -161,12 +161,11 @@ impl Account {
         (pause > self.now).then(|| until(pause, self.now))
     }
 
+    /// Ages the calls in flight, and lands the oldest as of `at`.
     #[cold]
-    fn land_by_time(&mut self, now: Time) {
-        for at in flights::ticks(self.now, now) {
-            self.flights.tick();
-            self.windows.iter_mut().for_each(|window| window.tick(at));
-        }
+    fn tick(&mut self, at: Time) {
+        self.flights.tick();
+        self.windows.iter_mut().for_each(|window| window.tick(at));
     }
 
     /// Adds the window that `make` gives for the next id.

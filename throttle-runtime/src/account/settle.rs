@@ -24,7 +24,8 @@ pub(crate) enum Outcome<'a> {
 }
 
 impl Account {
-    /// Ends a call. A ticket of another epoch lands nothing here, but its reading still counts.
+    /// Ends a call. A ticket of another epoch lands nothing here. Its reading still counts, as that
+    /// of a call that this account has not charged.
     pub(crate) fn settle(&mut self, ticket: &Ticket, ask: &Ask, outcome: Outcome, rules: &Rules) {
         let stranger;
         let ticket = if ticket.epoch == self.epoch {
@@ -35,6 +36,7 @@ impl Account {
                 serial: self.calls + 1,
                 landed: self.calls - self.flights.total(),
                 sent: self.now,
+                next_window: self.next_window,
                 ..Ticket::default()
             };
             &stranger
@@ -161,7 +163,7 @@ impl Account {
                 backoff.accept(ticket.serial, ticket.sent);
             }
             let informative = (reading.success && !reading.cached) || !self.windows.is_empty();
-            self.must_scout &= !(informative && after_pause);
+            self.must_scout &= !(informative && after_pause && ticket.epoch == self.epoch);
         }
         self.learn_route(ask, reading);
         if self.windows.len() > known || mentioned != known {

@@ -1,5 +1,6 @@
 //! What a store needs in order to keep a copy of an account, and to join two copies again.
 
+use super::time::Span;
 use super::window::Source;
 use super::{Account, MAX_WINDOWS, Ticket};
 
@@ -17,6 +18,15 @@ impl Account {
         Fork {
             epoch: std::mem::replace(&mut self.epoch, epoch),
             calls: self.calls,
+        }
+    }
+
+    /// Holds calls until those that are on their way have arrived, `span` from now. Their replies
+    /// may have gone to a copy that is lost, so they are landed as of then.
+    pub(crate) fn await_arrivals(&mut self, span: Span) {
+        self.pause(span);
+        while self.flights.total() > 0 {
+            self.tick(self.now + span);
         }
     }
 

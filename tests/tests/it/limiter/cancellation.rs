@@ -71,3 +71,12 @@ async fn a_permit_is_settled_once() {
     permit.release();
     assert_eq!(remaining(&limiter), [9]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_reply_does_not_hold_a_shared_window_past_its_end() {
+    let limiter = after(&triple(200, "100", "99", "2")).await;
+    let mut last = permit(&limiter).await;
+    drop(permit(&limiter).await);
+    last.observe(&triple(200, "100", "0", "2")).await;
+    assert_waited(next_wait(&limiter).await, secs(2));
+}

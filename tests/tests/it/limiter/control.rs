@@ -136,3 +136,15 @@ async fn even_spacing_spreads_calls_over_the_window() {
         [0, 12, 24, 36, 48, 60, 72]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn replies_to_a_cleared_account_are_counted_but_do_not_stand_for_its_scout() {
+    let limiter = after(&triple(200, "100", "99", "60")).await;
+    let (mut first, mut second) = (permit(&limiter).await, permit(&limiter).await);
+    limiter.clear(SCOPE, KEY).await.unwrap();
+    first.observe(&triple(200, "100", "50", "60")).await;
+    second.observe(&triple(200, "100", "49", "60")).await;
+
+    assert_eq!(remaining(&limiter), [49]);
+    assert_eq!(drain(&limiter).len(), 1);
+}

@@ -5,9 +5,10 @@
 
 use super::costs::Costs;
 use super::follow::Sign;
-use super::{PeriodFrom, Turn, Window};
+use super::{PeriodFrom, Resets, Turn, Window};
 use crate::Dimension;
 use crate::account::ask::Basis;
+use crate::account::flights::LANDING;
 use crate::account::time::{MINUTE, SECOND, Time};
 
 /// Caution ends once this many whole limits are spent with no new cause; twice as many each time.
@@ -149,8 +150,14 @@ impl Window {
                 None => Turn::Go(Basis::Stale),
             };
         }
-        if let Some(landing) = landing {
-            return Turn::Reply(landing);
+        // Lost replies are not waited for beyond the end of a short window.
+        let over = self.reset().filter(|_| {
+            self.resets != Resets::Partial && self.period <= LANDING && !caution.gains_early
+        });
+        if let Some(landing) = landing
+            && over.is_none_or(|over| over > now)
+        {
+            return Turn::Reply(over.map_or(landing, |over| over.min(landing)));
         }
         Turn::at(self.cautious_probe_time(caution, wanted), now, Basis::Probe)
     }

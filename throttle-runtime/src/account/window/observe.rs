@@ -66,7 +66,7 @@ impl Window {
         }
     }
 
-    /// A mark for a call that was sent without one. If the window `existed`, the call's route was
+    /// A mark for a call that was sent without one. If the window `existed`, the call was
     /// not known to draw on it, and is charged now. Otherwise it was counted on first sight.
     #[cold]
     pub(in crate::account) fn mark_late(&mut self, reply: &Reply, existed: bool) -> Mark {

@@ -16,6 +16,8 @@ const MAX_PEERS: usize = 64;
 const UNKNOWN_PEERS: u64 = 4;
 /// Two copies' clocks differ a little, so pauses that end this close together are the same pause.
 const SAME_PAUSE: Span = 50 * MILLISECOND;
+/// Long enough for most calls that are on their way to reach the server.
+const ARRIVAL: Span = 200 * MILLISECOND;
 
 /// Times are on the account's own clock, which is the store's plus `skew`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -203,6 +205,12 @@ impl Record {
         self.revision = self.revision.max(stored.revision);
         if !intact {
             self.lineage = random();
+            // Others may have sent calls since this copy was made. A scout sent once those have
+            // arrived will count them.
+            let busy = self.peers.len() > 1 && self.now < self.heard + 3 * SECOND;
+            if let Some(account) = self.account.as_mut().filter(|_| busy) {
+                account.await_arrivals(ARRIVAL);
+            }
         }
         let peers = stored.peers.iter().map(|peer| Peer {
             wrote: (self.now).saturating_sub(stored.now.saturating_sub(peer.wrote)),
