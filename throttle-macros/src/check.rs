@@ -7,7 +7,7 @@ use crate::arguments;
 use crate::function::Function;
 use crate::options::{Named, Options};
 use crate::store_url;
-use crate::syntax::{bare, closest, error, string_literal};
+use crate::syntax::{bare, closest, error, string_literal, untyped};
 
 pub fn all(options: &Options, function: &Function) -> Result<()> {
     if let Some(constness) = function.sig.constness {
@@ -168,10 +168,7 @@ fn sees_no_argument(expr: &Expr, arguments: &[Ident]) -> Result<()> {
 
 fn identity_closure(closure: &ExprClosure, arguments: &[Ident]) -> Result<()> {
     for parameter in &closure.inputs {
-        let pattern = match parameter {
-            Pat::Type(typed) => &typed.pat,
-            untyped => untyped,
-        };
+        let pattern = untyped(parameter);
         let Pat::Ident(binding) = pattern else {
             return error(
                 pattern,

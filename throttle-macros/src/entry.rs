@@ -14,7 +14,8 @@ use syn::{Block, Expr, ExprClosure, Ident, Pat, ReturnType, Stmt};
 use crate::options::{Named, OnMaxBlock, Options};
 use crate::store_url;
 use crate::syntax::{
-    at, bare, braced, grouped, has_punct, has_word, hidden, is_static, string_literal, verbatim,
+    at, bare, braced, grouped, has_punct, has_word, hidden, is_static, string_literal, untyped,
+    verbatim,
 };
 
 const UNITS: [&str; 5] = ["SECOND", "MINUTE", "HOUR", "DAY", "WEEK"];
@@ -198,11 +199,7 @@ fn identity(expr: Option<&Expr>) -> (TokenStream, TokenStream) {
 }
 
 fn borrow_argument(parameter: &Pat) -> TokenStream {
-    let name = match parameter {
-        Pat::Type(typed) => &typed.pat,
-        untyped => untyped,
-    };
-    match name {
+    match untyped(parameter) {
         Pat::Ident(binding) if binding.ident != "self" => {
             let name = &binding.ident;
             quote_spanned!(at(name)=> let #parameter = &#name;)

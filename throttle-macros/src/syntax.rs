@@ -2,7 +2,7 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, ExprLit, Ident, Lit, LitStr, Stmt};
+use syn::{Expr, ExprLit, Ident, Lit, LitStr, Pat, Stmt};
 
 /// A name for generated code, which the user's code can neither see nor shadow.
 pub fn hidden(name: &str) -> Ident {
@@ -49,6 +49,14 @@ pub fn bare(expr: &Expr) -> &Expr {
         Expr::Group(group) => bare(&group.expr),
         Expr::Paren(paren) => bare(&paren.expr),
         _ => expr,
+    }
+}
+
+/// A closure's parameter without its type.
+pub fn untyped(parameter: &Pat) -> &Pat {
+    match parameter {
+        Pat::Type(typed) => &typed.pat,
+        _ => parameter,
     }
 }
 

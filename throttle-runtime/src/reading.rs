@@ -55,6 +55,18 @@ impl Reading {
     pub fn problem(&self) -> Option<&'static str> {
         self.problem
     }
+
+    /// Whether the server itself served the call, so that what the headers leave out is telling.
+    #[inline]
+    pub(crate) fn is_fresh_success(&self) -> bool {
+        self.success && !self.cached
+    }
+
+    /// Whether it is a refusal, or a 503 that names a wait.
+    #[inline]
+    pub(crate) fn asks_for_pause(&self) -> bool {
+        self.refused || self.retry_after.is_some()
+    }
 }
 
 /// One window, as one response describes it. It has a limit, a remaining count or both.
@@ -155,4 +167,10 @@ pub(crate) enum Refill {
     Continuous,
     /// A token bucket that refills its whole limit in a minute.
     EachMinute,
+}
+
+/// Whether a window of this length can be kept to.
+#[inline]
+pub(crate) fn is_period(length: Duration) -> bool {
+    !length.is_zero() && length <= MAX_WAIT
 }

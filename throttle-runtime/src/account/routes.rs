@@ -119,7 +119,7 @@ impl Routes {
             match self.kin(route) {
                 Some(_) if !draw.guessed => return,
                 Some(kin) => buckets.clone_from(&kin.buckets),
-                None if reading.success && !reading.cached => {}
+                None if reading.is_fresh_success() => {}
                 None => return,
             }
         }

@@ -47,7 +47,7 @@ impl Account {
         }
     }
 
-    /// Changes what a call is charged in one dimension, and updates its ticket to match.
+    /// Changes what a call is charged in one dimension.
     pub(crate) fn correct(
         &mut self,
         ticket: &Ticket,
@@ -154,7 +154,7 @@ impl Account {
             }
         }
 
-        if reading.refused || reading.retry_after.is_some() {
+        if reading.asks_for_pause() {
             self.refuse(ticket, ask, reading.refused, retry_after, &refusal);
         } else {
             let backoff = self.rare.as_mut().map(|rare| &mut rare.backoff);
@@ -162,7 +162,7 @@ impl Account {
             if let Some(backoff) = backoff {
                 backoff.accept(ticket.serial, ticket.sent);
             }
-            let informative = (reading.success && !reading.cached) || !self.windows.is_empty();
+            let informative = reading.is_fresh_success() || !self.windows.is_empty();
             self.must_scout &= !(informative && after_pause && ticket.epoch == self.epoch);
         }
         self.learn_route(ask, reading);
@@ -229,7 +229,7 @@ impl Account {
         if self.windows.len() > known {
             self.lend_periods();
         }
-        let conclusive = reading.success && !reading.cached;
+        let conclusive = reading.is_fresh_success();
         let doubtful = reading.windows.is_empty() || reading.problem.is_some();
         let crowded = self.windows.len() >= MAX_WINDOWS;
         let now = self.now;

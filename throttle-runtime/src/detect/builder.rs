@@ -10,7 +10,7 @@ use super::name::{Family, Name};
 use super::parsed::Parser;
 use super::{Detector, Parsed, Profile};
 use crate::ConfigError;
-use crate::reading::{MAX_WAIT, MAX_WINDOWS};
+use crate::reading::{MAX_WINDOWS, is_period};
 
 /// The settings of a [`Detector`]. Each is optional.
 #[derive(Clone, Default)]
@@ -182,7 +182,7 @@ impl Named {
 }
 
 fn check_periods(periods: impl IntoIterator<Item = Duration>) -> Result<(), ConfigError> {
-    match periods.into_iter().find(|p| p.is_zero() || *p > MAX_WAIT) {
+    match periods.into_iter().find(|&period| !is_period(period)) {
         Some(period) => Err(ConfigError::new(format!(
             "a window's period is {period:?}: give one above zero and of at most 400 days"
         ))),

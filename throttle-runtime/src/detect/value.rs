@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::duration::duration;
 use super::words::{Word, meaning};
-use crate::reading::MAX_WAIT;
+use crate::reading::is_period;
 
 /// A number that is not negative, with its whole part exact. `Duration` is just such a type.
 pub(super) type Decimal = Duration;
@@ -92,7 +92,7 @@ pub(super) fn from_float(number: f64) -> Option<Decimal> {
 /// A window's length, if it is one that can be kept to.
 #[inline]
 pub(super) fn period(length: Duration) -> Option<Duration> {
-    (!length.is_zero() && length <= MAX_WAIT).then_some(length)
+    is_period(length).then_some(length)
 }
 
 /// `60`, `15m` or `minute`. A bare number is in seconds, or else `millis`.

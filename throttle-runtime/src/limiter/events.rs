@@ -63,11 +63,10 @@ impl Report {
     #[inline]
     pub(super) fn of(entry: &mut Entry, reading: &Reading) -> Option<Self> {
         let missing = reading.windows.is_empty()
-            && reading.success
-            && !reading.cached
+            && reading.is_fresh_success()
             && entry.account.expects_headers();
         let problem = (reading.problem).or(missing.then_some("the rate-limit headers are missing"));
-        let notable = problem.is_some() || reading.refused || reading.retry_after.is_some();
+        let notable = problem.is_some() || reading.asks_for_pause();
         (notable || cfg!(feature = "metrics")).then(|| Self {
             scope: Arc::clone(&entry.scope),
             refused: reading.refused,

@@ -2,7 +2,7 @@
 
 use crate::account::time::span;
 use crate::account::{Limit, MAX_COUNT};
-use crate::reading::{MAX_WAIT, MAX_WINDOWS};
+use crate::reading::{MAX_WINDOWS, is_period};
 use crate::{ConfigError, Dimension};
 
 pub(super) fn parse(text: &str) -> Result<Vec<Limit>, ConfigError> {
@@ -51,7 +51,7 @@ fn parse_one(text: &str) -> Result<Limit, &'static str> {
     };
     let period = humantime::parse_duration(&format!("{one}{period}"))
         .map_err(|_| "the period must be a duration such as 30s, 1m, 1h or 1d")?;
-    if period.is_zero() || period > MAX_WAIT {
+    if !is_period(period) {
         return Err("the period must be above zero and at most 400 days");
     }
     Ok(Limit {

@@ -99,7 +99,7 @@ impl<'l> Permit<'l> {
         (self.limiter.detector).read_into(&mut reading, status, headers, host, SystemTime::now);
         Settled {
             refused: reading.refused,
-            paused: reading.refused || reading.retry_after.is_some(),
+            paused: reading.asks_for_pause(),
             exhausted: reading
                 .windows
                 .iter()
